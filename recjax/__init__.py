@@ -1,0 +1,39 @@
+"""Explainable recommendation from review text, in JAX and Flax."""
+
+import importlib
+from typing import Any
+
+__version__ = "0.1.0"
+
+# Each name is imported on first use, so that `recjax --help` and `recjax inspect` do not wait for JAX.
+_PUBLIC = {
+    "data.reviews": ("Reviews", "read_reviews"),
+    "data.shop": ("generate_shop",),
+    "encoders.pretrained": ("load_pretrained",),
+    "encoders.transformer": ("FlaxAlbertModel", "FlaxBertModel", "TransformerConfig"),
+    "errors": ("InputError",),
+    "evaluation.comparison": ("compare",),
+    "evaluation.sheets": ("score_study",),
+    "highlights.msp": ("best_window", "window_sums"),
+    "metrics": ("list_metrics", "mae", "mse", "quadratic_weighted_kappa", "ranking_metrics", "rmse"),
+    "ratings.benefict": ("Tower",),
+    "ratings.mf": ("FactorScorer",),
+    "rationales.factors": ("RationaleScorer",),
+    "rationales.model": ("bpr_loss",),
+    "recommender": ("Recommender",),
+    "report.study": ("write_study",),
+    "texts": ("encode", "extract"),
+}
+_HOMES = {name: module for module, names in _PUBLIC.items() for name in names}
+
+__all__ = sorted(_HOMES)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'recjax' has no attribute {name!r}")
+    return getattr(importlib.import_module(f"recjax.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -1,0 +1,1 @@
+"""Tables, ids, splits and the generated shop."""

@@ -1,0 +1,71 @@
+"""Splits of a table's rows. All rows of one (user, item) pair fall on one side."""
+
+from typing import NamedTuple
+
+import numpy as np
+from jaxtyping import Bool, Float, Int
+
+from recjax.data import extra
+from recjax.data.rows import Rows
+
+
+class Split(NamedTuple):
+    """Row numbers, each part in the table's order."""
+
+    train: Int[np.ndarray, " train"]
+    validation: Int[np.ndarray, " validation"]
+    test: Int[np.ndarray, " test"]
+
+
+def random_split(rows: Rows, seed: int, validation: float = 0.1, test: float = 0.1) -> Split:
+    """A seeded split of the pairs, 80/10/10 by default."""
+    pairs = rows.pairs()
+    return _cut(np.random.default_rng(seed).permutation(pairs.max() + 1)[pairs], validation, test)
+
+
+def time_split(rows: Rows, times: Float[np.ndarray, " rows"], validation: float = 0.1, test: float = 0.1) -> Split:
+    """The earliest pairs train and the latest test. A pair's time is that of its last row."""
+    pairs = rows.pairs()
+    latest = np.full(pairs.max() + 1, -np.inf)
+    np.maximum.at(latest, pairs, times)
+    return _cut(np.argsort(np.argsort(latest, kind="stable"))[pairs], validation, test)
+
+
+def covering_split(rows: Rows, seed: int, validation: float = 0.1, test: float = 0.3) -> Split:
+    """The split of BPER's authors: 70/30, with every user, item and rationale in training at least once.
+
+    The `validation` share of the 70 is set aside in the same way.
+    """
+    return _around(rows, _spare(rows, seed, test), np.ones(len(rows), bool), seed, validation)
+
+
+def official_split(rows: Rows, sides: Int[np.ndarray, " rows"], seed: int, validation: float = 0.1) -> Split:
+    """One of EXTRA's partitions, with validation rows set aside from its training rows."""
+    return _around(rows, sides == extra.TEST, sides != extra.UNUSED, seed, validation)
+
+
+def _cut(ranks: Int[np.ndarray, " rows"], validation: float, test: float) -> Split:
+    count = ranks.max() + 1
+    test_from = count - int(count * test)
+    parts = np.digitize(ranks, [test_from - int(count * validation), test_from])
+    return Split(*(np.flatnonzero(parts == part) for part in range(3)))
+
+
+def _around(
+    rows: Rows, test: Bool[np.ndarray, " rows"], used: Bool[np.ndarray, " rows"], seed: int, share: float
+) -> Split:
+    pairs = rows.pairs()
+    known = np.flatnonzero(used & ~np.isin(pairs, pairs[test]))
+    validation = _spare(rows.take(known), seed, share)
+    return Split(known[~validation], known[validation], np.flatnonzero(test))
+
+
+def _spare(rows: Rows, seed: int, share: float) -> Bool[np.ndarray, " rows"]:
+    """A random `share` of the pairs, or as many as can go without taking anything's last row."""
+    generator, pairs = np.random.default_rng(seed), rows.pairs()
+    order = generator.permutation(len(rows))
+    needed = np.zeros(pairs.max() + 1, bool)
+    records, rationales = rows.rationales[order].nonzero()
+    for keys, owners in ((rows.users[order], order), (rows.items[order], order), (rationales, order[records])):
+        needed[pairs[owners[np.unique(keys, return_index=True)[1]]]] = True
+    return np.isin(pairs, generator.permutation(np.flatnonzero(~needed))[: int(len(needed) * share)])

@@ -1,0 +1,28 @@
+"""The error that stands for a user's mistake."""
+
+from collections.abc import Collection
+
+
+class InputError(ValueError):
+    """Something that the user can mend. The message names the cause and the remedy."""
+
+
+def require(condition: object, message: str) -> None:
+    """Raises `InputError(message)` unless `condition` holds."""
+    if not condition:
+        raise InputError(message)
+
+
+def require_choice(name: str, value: object, choices: Collection[str]) -> None:
+    """Refuses a value that is not among `choices`, and lists them."""
+    require(value in choices, f"Unknown {name} {value!r}. Choose from: {', '.join(choices)}.")
+
+
+def require_at_least(least: float, **values: float | None) -> None:
+    """Refuses any value that is below `least` or is not finite. None passes."""
+    for name, value in values.items():
+        require(value is None or least <= value < float("inf"), f"{name} must be at least {least}, not {value}.")
+
+
+def require_seed(seed: int) -> None:
+    require(0 <= seed < 2**32, f"seed must be from 0 to {2**32 - 1}, not {seed}.")

@@ -1,0 +1,52 @@
+"""recjax's package metadata."""
+
+import re
+from pathlib import Path
+
+from setuptools import find_packages, setup
+
+HERE = Path(__file__).parent
+
+setup(
+    name="recjax",
+    version=re.findall(r'__version__ = "(.+)"', (HERE / "recjax" / "__init__.py").read_text(encoding="utf-8"))[0],
+    description="Explainable recommendation from review text, in JAX and Flax",
+    long_description=(HERE / "README.md").read_text(encoding="utf-8"),
+    long_description_content_type="text/markdown",
+    python_requires=">=3.11",
+    packages=find_packages(include=["recjax", "recjax.*"]),
+    package_data={"recjax": ["py.typed", "report/templates/*"]},
+    entry_points={"console_scripts": ["recjax = recjax.cli.main:main"]},
+    install_requires=[
+        "absl-py>=1.4",
+        "charset-normalizer>=3.3",
+        "datasets>=3",
+        "datasketch>=1.6",
+        "filelock>=3.12",
+        "flax>=0.11.2",
+        "huggingface-hub>=1",
+        "jax>=0.7.2",
+        "jaxtyping>=0.2.36",
+        "jinja2>=3.1",
+        "matplotlib>=3.8",
+        "numpy>=2",
+        "openpyxl>=3.1",
+        "optax>=0.2.8",
+        "orbax-checkpoint>=0.11.20",
+        "pandas>=2.2",
+        "platformdirs>=4",
+        "psutil>=5.9",
+        "pyarrow>=18",
+        "rich>=13",
+        "safetensors>=0.4.3",
+        "scipy>=1.15",
+        "textblob>=0.18",
+        "transformers>=5",
+        "vaderSentiment>=3.3.2",
+    ],
+    extras_require={
+        "cuda": ["jax[cuda12]"],
+        "tpu": ["jax[tpu]"],
+        "dev": ["hypothesis", "import-linter", "mypy", "pytest", "pytrec-eval-terrier", "ruff", "scikit-learn"],
+    },
+)
