@@ -1,0 +1,1 @@
+"""BERT and ALBERT in Flax, and fast, cached encoding."""

@@ -1,0 +1,150 @@
+"""Finding a pretrained encoder, by Hugging Face name or in a folder, and opening its parts."""
+
+import dataclasses
+import functools
+import hashlib
+import json
+import os
+from pathlib import Path
+from typing import Any
+
+from jaxtyping import PyTree
+
+from recjax.encoders.transformer import ACTIVATIONS, FlaxBertModel, TransformerConfig
+from recjax.encoders.weights import FAMILIES, Family, Tensors, load_params
+from recjax.errors import InputError, require, require_choice
+
+BERT = "google-bert/bert-base-uncased"
+ALBERT = "albert/albert-base-v2"
+MINILM = "sentence-transformers/all-MiniLM-L6-v2"
+
+_WEIGHTS = "model.safetensors"
+_VOCABULARIES = ("tokenizer.json", "vocab.txt", "spiece.model")
+_FILES = ("config.json", _WEIGHTS, "tokenizer_config.json", "special_tokens_map.json", *_VOCABULARIES)
+
+
+@dataclasses.dataclass(frozen=True)
+class Pretrained:
+    """An encoder's files on disk. `revision` is its commit on the Hub, or a digest of a folder's files."""
+
+    folder: Path
+    revision: str
+
+    @functools.cached_property
+    def settings(self) -> Any:
+        """The transformers config."""
+        return _transformers().AutoConfig.from_pretrained(self.folder, trust_remote_code=False)
+
+    @functools.cached_property
+    def tokenizer(self) -> Any:
+        """The `tokenizers.Tokenizer`, set neither to pad nor to truncate."""
+        tokenizer = _transformers().AutoTokenizer.from_pretrained(self.folder, trust_remote_code=False)
+        backend = tokenizer.backend_tokenizer
+        backend.no_padding()
+        backend.no_truncation()
+        # A review that says "[SEP]" means those five characters.
+        backend.encode_special_tokens = True
+        return backend
+
+    def module(self, dtype: str = "float32") -> FlaxBertModel:
+        """The Flax module that these weights fit."""
+        stated = self.settings.to_dict()
+        aliases = {"intermediate_size": "hidden_dim", "hidden_act": "activation", **self.settings.attribute_map}
+        names = {field.name: field.name for field in dataclasses.fields(TransformerConfig)}
+        names |= {name: alias for name, alias in aliases.items() if name in names and alias in stated}
+        config = TransformerConfig(**{name: stated[key] for name, key in names.items() if key in stated})
+        require_choice("activation in config.json", config.hidden_act, ACTIVATIONS)
+        return _family(self.folder).module(config, dtype)
+
+    def tensors(self) -> Tensors:
+        return Tensors(self.folder / _WEIGHTS)
+
+    def params(self, dtype: str = "float32") -> PyTree:
+        """The module's parameters, with kernels in `dtype`."""
+        return load_params(self.tensors(), _family(self.folder), self.module(dtype))
+
+
+def load_pretrained(name: str, dtype: str = "float32") -> tuple[FlaxBertModel, PyTree]:
+    """The module and the variables of a pretrained encoder, ready for `module.apply(variables, input_ids)`."""
+    pretrained = find(name)
+    return pretrained.module(dtype), {"params": pretrained.params(dtype)}
+
+
+def find(name: str, revision: str | None = None) -> Pretrained:
+    """The encoder in the folder `name`, or else the one of that name on the Hub, downloaded once."""
+    if not Path(name).is_dir():
+        return _from_hub(name, revision)
+    folder = Path(name).absolute()
+    states = [(file, (folder / file).stat()) for file in _FILES if (folder / file).exists()]
+    found = _from_folder(folder, tuple((file, state.st_size, state.st_mtime_ns) for file, state in states))
+    require(
+        revision in (None, found.revision),
+        f"The encoder in {name} is not the one that this model was trained with. Put it back, or train again.",
+    )
+    return found
+
+
+@functools.cache
+def _from_folder(folder: Path, states: tuple[tuple[str, int, int], ...]) -> Pretrained:
+    _check(folder, str(folder))
+    digest = hashlib.sha256()
+    for file, _, _ in states:
+        with (folder / file).open("rb") as stream:
+            digest.update(hashlib.file_digest(stream, "sha256").digest())
+    return Pretrained(folder, digest.hexdigest())
+
+
+@functools.cache
+def _from_hub(name: str, revision: str | None) -> Pretrained:
+    import huggingface_hub as hub
+
+    try:
+        weights = hub.try_to_load_from_cache(name, _WEIGHTS, revision=revision)
+        folder = Path(weights).parent if isinstance(weights, str) else None
+        if folder is None or not _has_vocabulary(folder) or not (folder / "config.json").exists():
+            # The config comes first, so that an unsupported encoder is refused before its weights are fetched.
+            _family(Path(hub.hf_hub_download(name, "config.json", revision=revision)).parent, name)
+            folder = Path(hub.snapshot_download(name, revision=revision, allow_patterns=list(_FILES)))
+    except InputError:
+        raise
+    except Exception as error:  # The Hub's client passes on the errors of whichever HTTP library it stands on.
+        raise InputError(
+            f"The encoder {name!r} is no folder, and could not be fetched from huggingface.co "
+            f"({type(error).__name__}). Check its name and the network, or give a folder that holds it."
+        ) from error
+    _check(folder, name)
+    return Pretrained(folder, folder.name)
+
+
+def _has_vocabulary(folder: Path) -> bool:
+    return any((folder / file).exists() for file in _VOCABULARIES)
+
+
+def _check(folder: Path, name: str) -> None:
+    _family(folder, name)
+    require((folder / _WEIGHTS).exists(), f"The encoder {name} has no {_WEIGHTS}. Save it in that format.")
+    require(_has_vocabulary(folder), f"The encoder {name} has no tokenizer. Save its tokenizer.json beside it.")
+
+
+def _family(folder: Path, name: str = "") -> Family:
+    try:
+        config = json.loads((folder / "config.json").read_bytes())
+    except (OSError, ValueError) as error:
+        raise InputError(f"The encoder {name} has no readable config.json. Give a Hugging Face model.") from error
+    kind = config.get("model_type")
+    require(
+        kind in FAMILIES,
+        f"The encoder {name} is of the unsupported type {kind!r}. recjax runs {', '.join(FAMILIES)}: try {MINILM}.",
+    )
+    plain = {"position_embedding_type": "absolute", "num_hidden_groups": 1, "inner_group_num": 1, "is_decoder": False}
+    for key, value in plain.items():
+        require(config.get(key, value) == value, f"The encoder {name} is unsupported: its {key} is not {value}.")
+    return FAMILIES[kind]
+
+
+def _transformers() -> Any:
+    # Otherwise the import advises installing PyTorch, which recjax does not use.
+    os.environ.setdefault("TRANSFORMERS_NO_ADVISORY_WARNINGS", "1")
+    import transformers
+
+    return transformers

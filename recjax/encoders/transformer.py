@@ -1,0 +1,158 @@
+"""BERT (Devlin et al. 2019) and ALBERT (Lan et al. 2020) as linen modules that share one layer."""
+
+import dataclasses
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import flax.linen as nn
+import jax
+import jax.numpy as jnp
+from jaxtyping import Array, Float, Int
+
+ACTIVATIONS = {
+    "gelu": lambda x: 0.5 * x * (1 + jax.lax.erf(x * 0.5**0.5)),
+    "gelu_new": jax.nn.gelu,
+    "gelu_pytorch_tanh": jax.nn.gelu,
+    "relu": jax.nn.relu,
+}
+_initial = nn.initializers.normal(0.02)
+
+
+@dataclasses.dataclass(frozen=True)
+class TransformerConfig:
+    """An encoder's sizes, under their Hugging Face names. The defaults are BERT-base's."""
+
+    vocab_size: int = 30522
+    hidden_size: int = 768
+    num_hidden_layers: int = 12
+    num_attention_heads: int = 12
+    intermediate_size: int = 3072
+    max_position_embeddings: int = 512
+    hidden_act: str = "gelu"
+    layer_norm_eps: float = 1e-12
+    embedding_size: int = 128  # ALBERT only
+
+
+class EncoderOutput(NamedTuple):
+    """What an encoder gives. Under `jit`, only the parts that are used get computed."""
+
+    last_hidden_state: Float[Array, "batch queries hidden"]
+    hidden_states: tuple[Float[Array, "batch _ hidden"], ...]
+    attentions: tuple[Float[Array, "batch heads _ tokens"], ...]
+
+
+class Linear(nn.Module):
+    """An affine map that multiplies in `dtype` and accumulates in float32."""
+
+    features: int
+    dtype: str
+
+    @nn.compact
+    def __call__(self, x: Float[Array, "... inputs"]) -> Float[Array, "... features"]:
+        kernel = self.param("kernel", _initial, (x.shape[-1], self.features))
+        bias = self.param("bias", nn.initializers.zeros, (self.features,))
+        rows = x.reshape(-1, x.shape[-1]).astype(self.dtype)
+        product = jnp.dot(rows, kernel.astype(self.dtype), preferred_element_type=jnp.float32)
+        return (product + bias).reshape(*x.shape[:-1], self.features)
+
+
+class Layer(nn.Module):
+    """Self-attention and a feed-forward block, each followed by a residual sum and a layer norm."""
+
+    config: TransformerConfig
+    dtype: str
+
+    @nn.compact
+    def __call__(
+        self,
+        x: Float[Array, "batch tokens hidden"],
+        texts: Int[Array, "batch tokens"],
+        queries: Int[Array, "batch queries"] | None,
+    ) -> tuple[Float[Array, "batch queries hidden"], Float[Array, "batch heads queries tokens"]]:
+        config, asking = self.config, texts
+        fused = Linear(3 * config.hidden_size, self.dtype, name="query_key_value")(x)
+        query, key, value = fused.reshape(*texts.shape, 3, config.num_attention_heads, -1).transpose(2, 0, 3, 1, 4)
+        if queries is not None:
+            x = jnp.take_along_axis(x, queries[:, :, None], axis=1)
+            query = jnp.take_along_axis(query, queries[:, None, :, None], axis=2)
+            asking = jnp.take_along_axis(texts, queries, axis=1)
+
+        scores = jnp.einsum("bhqd,bhkd->bhqk", query * query.shape[-1] ** -0.5, key)
+        scores += jnp.where(asking[:, None, :, None] == texts[:, None, None, :], 0.0, -1e9)
+        weights = jnp.exp(scores - jax.lax.stop_gradient(scores.max(-1, keepdims=True)))
+        # Dividing after the product touches a head's width per query, and not every key.
+        total = weights.sum(-1, keepdims=True)
+        context = (jnp.einsum("bhqk,bhkd->bhqd", weights, value) / total).transpose(0, 2, 1, 3).reshape(x.shape)
+
+        x += Linear(config.hidden_size, self.dtype, name="attention_output")(context)
+        x = nn.LayerNorm(config.layer_norm_eps, name="attention_norm")(x)
+        wide = ACTIVATIONS[config.hidden_act](Linear(config.intermediate_size, self.dtype, name="intermediate")(x))
+        x += Linear(config.hidden_size, self.dtype, name="output")(wide)
+        return nn.LayerNorm(config.layer_norm_eps, name="output_norm")(x), weights / total
+
+
+class Embeddings(nn.Module):
+    """Word and position vectors. A review is one segment, so one segment vector serves."""
+
+    config: TransformerConfig
+    width: int
+
+    @nn.compact
+    def __call__(self, ids: Int[Array, "batch tokens"], positions: Int[Array, "#batch tokens"]) -> Array:
+        words = self.param("words", _initial, (self.config.vocab_size, self.width))
+        places = self.param("positions", _initial, (self.config.max_position_embeddings, self.width))
+        segment = self.param("segment", _initial, (self.width,))
+        summed = jnp.take(words, ids, axis=0) + segment + jnp.take(places, positions, axis=0)
+        return nn.LayerNorm(self.config.layer_norm_eps, name="norm")(summed)
+
+
+class FlaxBertModel(nn.Module):
+    """BERT's encoder, without dropout. `dtype` is the precision of the products with weights."""
+
+    config: TransformerConfig
+    dtype: str = "float32"
+
+    @nn.compact
+    def __call__(
+        self,
+        input_ids: Int[Array, "batch tokens"],
+        attention_mask: Int[Array, "batch tokens"] | None = None,
+        position_ids: Int[Array, "batch tokens"] | None = None,
+        queries: Int[Array, "batch queries"] | None = None,
+    ) -> EncoderOutput:
+        """Encodes rows of tokens.
+
+        A token attends to those with the same value in `attention_mask`. So 1 and 0 mark text and padding as usual,
+        and 1, 2, 3, ... with restarting `position_ids` pack several texts into a row. With `queries`, the last layer
+        is computed at those places alone.
+        """
+        texts = jnp.ones_like(input_ids) if attention_mask is None else attention_mask
+        x = self.embed(input_ids, jnp.arange(input_ids.shape[1])[None] if position_ids is None else position_ids)
+        states, attentions = [x], []
+        for depth, layer in enumerate(self.layers(), start=1):
+            x, attention = layer(x, texts, queries if depth == self.config.num_hidden_layers else None)
+            states.append(x)
+            attentions.append(attention)
+        return EncoderOutput(x, tuple(states), tuple(attentions))
+
+    @nn.nowrap
+    def embed(self, ids: Array, positions: Array) -> Array:
+        return Embeddings(self.config, self.config.hidden_size, name="embeddings")(ids, positions)
+
+    @nn.nowrap
+    def layers(self) -> Sequence[Layer]:
+        # Not scanned: on a CPU, slicing each layer out of stacked weights costs a quarter of the speed.
+        return [Layer(self.config, self.dtype, name=f"layer_{n}") for n in range(self.config.num_hidden_layers)]
+
+
+class FlaxAlbertModel(FlaxBertModel):
+    """ALBERT's encoder: narrow embeddings, projected up, and one layer applied again and again."""
+
+    @nn.nowrap
+    def embed(self, ids: Array, positions: Array) -> Array:
+        narrow = Embeddings(self.config, self.config.embedding_size, name="embeddings")(ids, positions)
+        return Linear(self.config.hidden_size, self.dtype, name="projection")(narrow)
+
+    @nn.nowrap
+    def layers(self) -> Sequence[Layer]:
+        return [Layer(self.config, self.dtype, name="layer_0")] * self.config.num_hidden_layers

@@ -1,0 +1,212 @@
+"""The one training loop: compiled, spread over all devices, stopped early, and resumed from checkpoints."""
+
+import dataclasses
+import functools
+import math
+import time
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, NamedTuple, TypeVar
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array, Float, Int, PyTree
+
+from recjax.errors import require
+from recjax.progress import log, track
+from recjax.training import devices, rowwise
+from recjax.training.checkpoints import checkpoints_of, fingerprint
+from recjax.training.model import Arrays, Fit, Schedule
+
+Batch = dict[str, Array]
+Scheduled = TypeVar("Scheduled", bound=Schedule)
+
+_EXAMPLES_PER_DISPATCH = 16384
+_SECONDS_PER_DISPATCH = 1.0
+
+
+@dataclasses.dataclass(frozen=True)
+class Task:
+    """What to learn.
+
+    Attributes:
+        examples: How many examples an epoch has.
+        data: Arrays that stay on the devices.
+        init: The first parameters, from a key.
+        draw: The batch for some example numbers, with a first axis over them. The loop adds `batch["key"]`, a key
+            for each example, so that randomness does not depend on the number of devices.
+        loss: Each example's loss, from parameters, data and a batch.
+        tables: The fields of a batch that index `rowwise.Table`s, each with the names of its tables.
+        rates: Learning rates for top-level parameters that do not follow the schedule's.
+        refresh: New data from the parameters, after each epoch but the last.
+        steps_per_epoch: A limit, past which an epoch is a random part of the examples.
+    """
+
+    examples: int
+    data: PyTree
+    init: Callable[[Array], PyTree]
+    draw: Callable[[PyTree, Int[Array, " batch"], Array], Batch]
+    loss: Callable[[PyTree, PyTree, Batch], Float[Array, " batch"]]
+    tables: Mapping[str, Sequence[str]] = dataclasses.field(default_factory=dict)
+    rates: Mapping[str, float] = dataclasses.field(default_factory=dict)
+    refresh: Callable[[PyTree], PyTree] | None = None
+    steps_per_epoch: int | None = None
+
+
+class Epoch(NamedTuple):
+    loss: float
+    score: float  # on validation rows, where lower is better; NaN without them
+    seconds: float  # since training began
+
+
+class Trained(NamedTuple):
+    """The parameters after the best epoch, which counts from 1. Without validation rows it is the last."""
+
+    params: PyTree
+    best_epoch: int
+    history: list[Epoch]
+
+    def as_fit(self, schedule: Scheduled, arrays: Arrays, sign: int = 1) -> Fit[Scheduled]:
+        """The result with `epochs` settled. `sign` is -1 where `validate` negated a score that should be high."""
+        curve = tuple(sign * epoch.score for epoch in self.history if not math.isnan(epoch.score))
+        seconds = tuple(epoch.seconds for epoch in self.history)
+        return Fit(dataclasses.replace(schedule, epochs=self.best_epoch), arrays, curve, seconds)
+
+
+def train(task: Task, schedule: Schedule, seed: int, validate: Callable[[PyTree], float] | None = None) -> Trained:
+    """Runs AdamW on `task`. All randomness comes from the seed and the step, so a resumed run equals a whole one."""
+    devices.keep_compilations()
+    name, optimizer = type(schedule).__name__, _optimizer(task, schedule)
+    steps = min(-(-task.examples // schedule.batch_size), task.steps_per_epoch or task.examples)
+    stepper = _Stepper(task, optimizer, min(schedule.batch_size, task.examples), steps, seed)
+    params = task.init(jax.random.PRNGKey(seed))
+    work = fingerprint(f"{schedule} {seed} {validate is None}", (task.data, params))
+    params = devices.replicate(params)
+    state = params, devices.parallel(optimizer.init)(params)
+    del params
+
+    with checkpoints_of(work) as checkpoints, track(f"Training {name}", schedule.epochs * steps) as advance:
+        best, history, data = None, [], devices.replicate(task.data)
+        if saved := checkpoints.restore():
+            history = [Epoch(*epoch) for epoch in saved.pop("history").tolist()]
+            structure = jax.tree.structure((state, state[0]))
+            del state
+            state, best = structure.unflatten([saved.pop(name) for name in sorted(saved)])
+            state = devices.replicate(state)
+            log.info("%s goes on after epoch %d.", name, len(history))
+            advance(len(history) * steps)
+        started = time.monotonic() - (history[-1].seconds if history else 0)
+
+        while len(history) < schedule.epochs and len(history) - _best_epoch(history) < schedule.patience:
+            if task.refresh and history:
+                data = devices.replicate(task.refresh(devices.first(state[0])))
+            note = f"(epoch {len(history) + 1} of at most {schedule.epochs})"
+            state, loss = stepper.epoch(state, data, len(history), functools.partial(advance, note=note))
+            if validate is None:
+                best = None
+            params = devices.first(state[0])
+            score = validate(params) if validate else math.nan
+            require(math.isfinite(score) or not validate, _DIVERGED)
+            history.append(Epoch(loss, score, time.monotonic() - started))
+            if _best_epoch(history) == len(history):
+                best = params
+            del params
+            if checkpoints.due():
+                leaves = jax.tree.leaves((devices.views(state), best))
+                named = {f"{place:06}": leaf for place, leaf in enumerate(leaves)}
+                checkpoints.save(len(history), named | {"history": np.array(history)})
+                del leaves, named
+    return Trained(best, _best_epoch(history), history)
+
+
+_DIVERGED = "Training diverged: the loss is no longer a number. Nothing was saved. Lower learning_rate."
+
+
+def _best_epoch(history: list[Epoch]) -> int:
+    if not history or math.isnan(history[0].score):
+        return len(history)
+    return int(np.argmin([epoch.score for epoch in history])) + 1
+
+
+def _optimizer(task: Task, schedule: Schedule) -> Any:
+    import optax
+
+    rates = {"": schedule.learning_rate, **task.rates}
+    return optax.partition(
+        {name: optax.adamw(rate, weight_decay=schedule.weight_decay) for name, rate in rates.items()},
+        lambda params: {name: name if name in rates else "" for name in params},
+    )
+
+
+class _Stepper:
+    """Runs an epoch as few dispatches of many steps each, all of one compiled shape."""
+
+    def __init__(self, task: Task, optimizer: Any, batch_size: int, steps: int, seed: int) -> None:
+        self._task, self._optimizer, self._batch_size, self._steps, self._seed = (
+            task,
+            optimizer,
+            batch_size,
+            steps,
+            seed,
+        )
+        self._most = max(1, min(steps, _EXAMPLES_PER_DISPATCH // batch_size))
+        self._stride = 1
+        self._dispatch = devices.parallel(self._run, donate=(0,))
+
+    def epoch(self, state: PyTree, data: PyTree, epoch: int, advance: Callable[[int], None]) -> tuple[PyTree, float]:
+        """The state after one more epoch, and the epoch's mean loss."""
+        used = min(self._task.examples, self._steps * self._batch_size)
+        order = np.full((self._steps + self._most, self._batch_size), -1, np.int32)
+        order.ravel()[:used] = np.random.default_rng([self._seed, epoch]).permutation(self._task.examples)[:used]
+        done, total = 0, 0.0
+        while done < self._steps:
+            count, started = min(self._stride, self._steps - done), time.monotonic()
+            plan = order[done : done + self._most], np.uint32([self._seed, epoch * self._steps + done, count])
+            state, loss = self._dispatch(state, data, *(np.stack([part] * devices.count()) for part in plan))
+            total += float(np.asarray(loss).sum())
+            require(math.isfinite(total), _DIVERGED)
+            # A step takes from microseconds to seconds. The stride keeps the progress bar moving either way.
+            pace = count * _SECONDS_PER_DISPATCH / max(time.monotonic() - started, 1e-6)
+            self._stride = int(np.clip(pace, 1, self._most))
+            done += count
+            advance(count)
+        return state, total / used
+
+    def _run(self, state: PyTree, data: PyTree, examples: Int[Array, "steps batch"], plan: Array) -> PyTree:
+        seed, first_step, count = plan
+        steps = first_step + jnp.arange(len(examples), dtype=jnp.uint32)
+        keys = jax.vmap(jax.random.fold_in, (None, 0))(jax.random.PRNGKey(seed), steps)
+        # Sampling and sorting for all the steps at once is far cheaper than for each in turn.
+        prepared = jax.vmap(self._prepare, (None, None, 0, 0))(state[0], data, examples, keys)
+
+        def step(number: Array, carry: PyTree) -> PyTree:
+            state, loss = self._step(carry[0], data, *jax.tree.map(lambda array: array[number], prepared))
+            return state, carry[1] + loss
+
+        return jax.lax.fori_loop(jnp.uint32(0), count, step, (state, jnp.zeros(())))
+
+    def _prepare(self, params: PyTree, data: PyTree, examples: Int[Array, " batch"], key: Array) -> PyTree:
+        """This device's share of a batch, which of its examples are real, how many are in all, and the touched rows."""
+        size, real = len(examples), examples >= 0
+        draw_key, example_key = jax.random.split(key)
+        batch = self._task.draw(data, jnp.maximum(examples, 0), draw_key) | {"key": jax.random.split(example_key, size)}
+        # Padding repeats the first example, so that it touches no further row.
+        batch = jax.tree.map(lambda field: field[jnp.where(real, jnp.arange(size), 0)], batch)
+        batch, touched = rowwise.compact(batch, self._task.tables, params)
+        share = -(-size // devices.count())
+        mine = jax.lax.axis_index(devices.AXIS) * share + jnp.arange(share)
+        batch = jax.tree.map(lambda field: field[mine % size], batch)
+        return batch, real[mine % size] & (mine < size), real.sum(), touched
+
+    def _step(
+        self, state: PyTree, data: PyTree, batch: Batch, real: Array, count: Array, touched: rowwise.Touched
+    ) -> tuple[PyTree, Array]:
+        def share_of_mean(params: PyTree) -> Array:
+            return jnp.sum(self._task.loss(params, data, batch), where=real) / count
+
+        params, moments = rowwise.gather(state, touched)
+        loss, gradients = jax.value_and_grad(share_of_mean)(params)
+        if devices.count() > 1:
+            gradients = jax.lax.psum(gradients, devices.AXIS)
+        updates, moments = self._optimizer.update(gradients, moments, params)
+        return rowwise.scatter(state, (jax.tree.map(jnp.add, params, updates), moments), touched), loss * count
