@@ -1,0 +1,41 @@
+"""The mean plus a shrunk bias for the user and one for the item (Koren 2010)."""
+
+import dataclasses
+from typing import Self
+
+import numpy as np
+
+from recjax.data.rows import Rows
+from recjax.ratings.model import Ids, RatingModel, Ratings
+from recjax.training.model import Arrays, Fit
+from recjax.training.search import choose
+
+_SHRINKAGES = (0.5, 1.0, 2.0, 3.0, 4.0, 6.0, 8.0, 12.0, 20.0, 40.0, 100.0)
+_SWEEPS = 12
+
+
+@dataclasses.dataclass(frozen=True)
+class Bias(RatingModel):
+    """Mean rating plus user and item biases, each shrunk as if by so many reviews at the mean."""
+
+    user_shrinkage: float | None = None
+    item_shrinkage: float | None = None
+
+    def learn(self, train: Rows, validation: Rows | None, seed: int) -> Fit[Self]:
+        loss = (lambda model: model.error(model.solve(train), train, validation)) if validation else None
+        model = choose(self, {"user_shrinkage": _SHRINKAGES, "item_shrinkage": _SHRINKAGES}, loss)
+        return Fit(model, model.solve(train))
+
+    def solve(self, rows: Rows) -> Arrays:
+        """Minimises Σ (r - b_u - b_i)² + λ_u Σ b_u² + λ_i Σ b_i², by alternating between the two sides."""
+        # The tiny term keeps the bias of someone without rows at 0 when nothing shrinks.
+        user_weights = np.bincount(rows.users, minlength=rows.user_count) + (self.user_shrinkage or 1e-9)
+        item_weights = np.bincount(rows.items, minlength=rows.item_count) + (self.item_shrinkage or 1e-9)
+        users = np.zeros(rows.user_count)
+        for _ in range(_SWEEPS):
+            items = np.bincount(rows.items, rows.ratings - users[rows.users], rows.item_count) / item_weights
+            users = np.bincount(rows.users, rows.ratings - items[rows.items], rows.user_count) / user_weights
+        return {"users": users, "items": items}
+
+    def score(self, arrays: Arrays, users: Ids, items: Ids) -> Ratings:
+        return arrays["users"][users] + arrays["items"][items]

@@ -1,0 +1,143 @@
+"""What every rating model shares: the rating scale, the loss, and the way through the training loop."""
+
+import abc
+import dataclasses
+import functools
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, NamedTuple, Self
+
+import flax.linen as nn
+import jax
+import numpy as np
+from jaxtyping import Array, Float, Int, PyTree
+
+from recjax.data.rows import Rows
+from recjax.metrics import rmse
+from recjax.training import loop
+from recjax.training.model import Arrays, Fit, Predictor, Schedule
+from recjax.training.ranking import blocks, spread
+
+Ids = Int[np.ndarray, " pairs"]
+Ratings = Float[np.ndarray, " pairs"]
+
+
+class Scale(NamedTuple):
+    """The training ratings' range, mean and spread. Models learn in standard units, so any scale serves."""
+
+    low: float
+    high: float
+    mean: float
+    spread: float
+
+    @classmethod
+    def of(cls, rows: Rows) -> "Scale":
+        ratings = rows.ratings.astype(float)
+        return cls(ratings.min(), ratings.max(), ratings.mean(), ratings.std() or 1.0)
+
+    def standard(self, rows: Rows) -> Rows:
+        return dataclasses.replace(rows, ratings=np.float32((rows.ratings - self.mean) / self.spread))
+
+    def restore(self, scores: Ratings) -> Ratings:
+        return np.clip(self.mean + self.spread * np.asarray(scores, float), self.low, self.high)
+
+
+@dataclasses.dataclass(frozen=True)
+class RatingModel(Predictor):
+    """Predicts a user's rating of an item. A model writes `learn` and `score`, both in standard units."""
+
+    needs = ("rating",)
+
+    @abc.abstractmethod
+    def learn(self, train: Rows, validation: Rows | None, seed: int) -> Fit[Self]:
+        """`fit`, on ratings of mean 0 and spread 1."""
+
+    @abc.abstractmethod
+    def score(self, arrays: Arrays, users: Ids, items: Ids) -> Ratings:
+        """The rating of each pair, in standard units."""
+
+    def fit(self, train: Rows, validation: Rows | None, seed: int) -> Fit[Self]:
+        scale = Scale.of(train)
+        fit = self.learn(scale.standard(train), scale.standard(validation) if validation else None, seed)
+        curve = tuple(float(score * scale.spread) for score in fit.curve)
+        return dataclasses.replace(fit, arrays=fit.arrays | {"scale": np.array(scale)}, curve=curve)
+
+    def predict(self, arrays: Arrays, users: Ids, items: Ids) -> Ratings:
+        """The rating of each pair, within the rating scale."""
+        return Scale(*arrays["scale"]).restore(self.score(arrays, users, items) if len(users) else np.zeros(0))
+
+    def chances(self, arrays: Arrays, users: Ids, items: Ids) -> Sequence[dict[str, float] | None]:
+        """The probability of each rating for each pair, or None from a model that has no such thing."""
+        return [None] * len(users)
+
+    def quality(self, arrays: Arrays, known: Rows, held_out: Rows, most: int | None = None) -> dict[str, np.ndarray]:
+        rows = held_out.take(spread(len(held_out), most or len(held_out)))
+        errors = self.predict(arrays, rows.users, rows.items) - rows.ratings
+        return {"rmse": errors**2, "mae": np.abs(errors)} if rows else {}
+
+    def error(self, arrays: Arrays, train: Rows, validation: Rows) -> float:
+        """The validation RMSE in standard units, with scores kept to the range of `train`."""
+        scores = self.score(arrays, validation.users, validation.items)
+        return float(rmse(np.clip(scores, train.ratings.min(), train.ratings.max()), validation.ratings))
+
+
+@dataclasses.dataclass(frozen=True)
+class Regression:
+    """A rating model's part of a `loop.Task`. Each training row is an example, and the loss is its squared error.
+
+    Attributes:
+        predict: The rating of each row in `batch["row"]`, from inputs that leave that row's own pair out.
+        arrays: The arrays that `score` needs, from parameters.
+        penalty: What is added to each example's loss.
+    """
+
+    data: PyTree
+    init: Callable[[Array], PyTree]
+    predict: Callable[[PyTree, PyTree, loop.Batch], Float[Array, " batch"]]
+    arrays: Callable[[PyTree], Arrays]
+    penalty: Callable[[PyTree, loop.Batch], Float[Array, " batch"] | float] = lambda params, batch: 0.0
+    tables: Mapping[str, Sequence[str]] = dataclasses.field(default_factory=dict)
+    rates: Mapping[str, float] = dataclasses.field(default_factory=dict)
+
+
+@dataclasses.dataclass(frozen=True)
+class NeuralRatingModel(Schedule, RatingModel):
+    """A rating model that learns by gradient. A model writes `regression` and `score`."""
+
+    @abc.abstractmethod
+    def regression(self, train: Rows) -> Regression: ...
+
+    def learn(self, train: Rows, validation: Rows | None, seed: int) -> Fit[Self]:
+        regression = self.regression(train)
+
+        def draw(data: PyTree, rows: Array, _: Array) -> loop.Batch:
+            return {"row": rows} | {name: column[rows] for name, column in data["rows"].items()}
+
+        def loss(params: PyTree, data: PyTree, batch: loop.Batch) -> Array:
+            errors = regression.predict(params, data["model"], batch) - batch["rating"]
+            return errors**2 + regression.penalty(params, batch)
+
+        data = {"model": regression.data, "rows": {"user": train.users, "item": train.items, "rating": train.ratings}}
+        task = loop.Task(len(train), data, regression.init, draw, loss, regression.tables, regression.rates)
+        validate = (lambda params: self.error(regression.arrays(params), train, validation)) if validation else None
+        trained = loop.train(task, self, seed, validate)
+        return trained.as_fit(self, regression.arrays(trained.params))
+
+
+@functools.partial(jax.jit, static_argnums=(0, 1, 2))
+def _apply(module: nn.Module, method: str, static: tuple[str, ...], params: PyTree, inputs: PyTree) -> Any:
+    return module.apply({"params": params}, *static, *inputs, method=method)
+
+
+def apply_in_blocks(
+    module: nn.Module,
+    method: str,
+    params: PyTree,
+    inputs: Callable[[Ids], PyTree],
+    count: int,
+    size: int = 1024,
+    static: tuple[str, ...] = (),
+) -> PyTree:
+    """`module.method(*static, *inputs(block))` over `range(count)`, compiled once and in bounded memory."""
+    params = jax.device_put(params)
+    results = [jax.device_get(_apply(module, method, static, params, inputs(block))) for block in blocks(count, size)]
+    return jax.tree.map(lambda *parts: np.concatenate(parts)[:count], *results)

@@ -1,0 +1,17 @@
+"""Models that rank rationales, by name."""
+
+from recjax.rationales import bper, bper_plus, counts, pitf, rand, se_bper, se_bper_plus
+from recjax.rationales.model import RationaleModel
+
+MODELS: dict[str, type[RationaleModel]] = {
+    "rand": rand.Rand,
+    "counts": counts.Counts,
+    "pitf": pitf.Pitf,
+    "bper": bper.Bper,
+    "bper+": bper_plus.BperPlus,
+    "bper-large": bper.BperLarge,
+    "se-bper": se_bper.SeBper,
+    "se-bper+": se_bper_plus.SeBperPlus,
+}
+DEFAULT = "counts"
+BASELINES = ("counts",)

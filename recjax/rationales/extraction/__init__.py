@@ -1,0 +1,1 @@
+"""Extraction of rationales from raw reviews."""

@@ -1,0 +1,141 @@
+"""From raw reviews to rationales, each with the reviews and the spans that it came from."""
+
+import dataclasses
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+import pyarrow as pa
+from jaxtyping import Bool, Int
+
+from recjax.data.reviews import Reviews
+from recjax.encoders import pretrained
+from recjax.encoders.encoder import Encoder
+from recjax.errors import InputError, require, require_at_least, require_choice
+from recjax.progress import track
+from recjax.rationales.extraction import clauses, grouping
+from recjax.settings import configure
+
+_EXTRA_THRESHOLD, _EXTRA_GROUP = 0.9, 6
+_SIMILARITIES = (0.9, 0.85, 0.8, 0.75)
+_WANTED_COVERAGE = 0.7
+
+
+class NoRationalesError(InputError):
+    """The reviews yield no rationale."""
+
+
+class _Uses(NamedTuple):
+    """Every place where a candidate clause stands."""
+
+    row: Int[np.ndarray, " uses"]
+    clause: Int[np.ndarray, " uses"]
+    in_summary: Int[np.ndarray, " uses"]
+    start: Int[np.ndarray, " uses"]
+    end: Int[np.ndarray, " uses"]
+
+
+@dataclasses.dataclass(frozen=True)
+class Extractor:
+    """How rationales are extracted.
+
+    Attributes:
+        extraction: "meaning" groups clauses that give one opinion of like things; "extra" is EXTRA's recipe.
+        min_group: How many reviewers a rationale needs. By default that grows with the table, from 2 to 6. EXTRA's
+            recipe counts clauses, and needs 6.
+        similarity: How near two topics' vectors must be. By default it is the strictest value that gives 70% of the
+            reviews a rationale, and no less than 0.75. In EXTRA's recipe it is the MinHash threshold, 0.9.
+        topic_encoder: The encoder of those vectors.
+    """
+
+    extraction: str = "meaning"
+    min_group: int | None = None
+    similarity: float | None = None
+    topic_encoder: str = pretrained.MINILM
+
+    def __post_init__(self) -> None:
+        require_choice("extraction", self.extraction, ("meaning", "extra"))
+        require_at_least(1, min_group=self.min_group)
+        require(self.similarity is None or 0 < self.similarity < 0.99, "similarity must be above 0 and below 0.99.")
+
+    def mentions(self, reviews: Reviews, learn_from: Int[np.ndarray, " rows"] | None = None) -> pa.Table:
+        """A row for each mention of a rationale: `row`, `rationale`, `in_summary`, `start` and `end`.
+
+        Only the rows `learn_from` (default: all) form groups and name them. The others can only join one.
+        """
+        learning = np.isin(np.arange(len(reviews)), np.arange(len(reviews)) if learn_from is None else learn_from)
+        candidates, uses = self._candidates(reviews, learning)
+        counts = np.bincount(uses.clause[learning[uses.row]], minlength=len(candidates))
+        if self.extraction == "extra":
+            leaders = grouping.by_shingles(candidates, np.count_nonzero(counts), self.similarity or _EXTRA_THRESHOLD)
+            kept = _large(
+                leaders[uses.clause], np.arange(len(uses.row)), learning[uses.row], self.min_group or _EXTRA_GROUP
+            )
+        else:
+            leaders, kept = self._by_meaning(reviews, candidates, counts, uses, learning)
+        if not kept.any():
+            raise NoRationalesError(
+                "These reviews yield no rationale: too few of them make the same short judgement in English, such as "
+                "'great sound'. Bring more reviews, lower min_group, or give a rationales column."
+            )
+        names = [" ".join(candidates[leader]) for leader in leaders[uses.clause[kept]]]
+        columns = {"row": uses.row[kept], "rationale": pa.array(names, pa.large_string())}
+        return pa.table(
+            columns | {"in_summary": uses.in_summary[kept] > 0, "start": uses.start[kept], "end": uses.end[kept]}
+        )
+
+    def _candidates(self, reviews: Reviews, learning: Bool[np.ndarray, " rows"]) -> tuple[list[clauses.Words], _Uses]:
+        """The distinct clauses, those most used in the `learning` rows first, and where they stand."""
+        cut = clauses.extra_clauses if self.extraction == "extra" else clauses.opinion_clauses
+        numbers: dict[clauses.Words, int] = {}
+        found = []
+        summaries = reviews["summary"] if "summary" in reviews else [""] * len(reviews)
+        with track("Finding clauses", len(reviews)) as advance:
+            for row, fields in enumerate(zip(reviews["text"], summaries, strict=True)):
+                for in_summary, text in enumerate(fields):
+                    for words, start, end in cut(text):
+                        found.append((row, numbers.setdefault(words, len(numbers)), in_summary, start, end))
+                if row % 500 == 499:
+                    advance(500)
+        uses, distinct = _Uses(*np.array(found, np.int64).reshape(-1, 5).T), list(numbers)
+        counts = np.bincount(uses.clause[learning[uses.row]], minlength=len(distinct)).tolist()
+        order = sorted(range(len(distinct)), key=lambda n: (-counts[n], len(distinct[n]), distinct[n]))
+        return [distinct[number] for number in order], uses._replace(clause=np.argsort(order)[uses.clause])
+
+    def _by_meaning(
+        self,
+        reviews: Reviews,
+        candidates: Sequence[clauses.Words],
+        counts: np.ndarray,
+        uses: _Uses,
+        learning: np.ndarray,
+    ) -> tuple[np.ndarray, np.ndarray]:
+        fewest = self.min_group or int(np.clip(round(learning.sum() ** 0.5 / 40), 2, 6))
+        groups = grouping.MeaningGroups(candidates, counts, fewest, Encoder(self.topic_encoder, "mean", 32))
+        reviewers = np.asarray(reviews.table["user"].combine_chunks().dictionary_encode().indices)[uses.row]
+        for similarity in [self.similarity] if self.similarity else _SIMILARITIES:
+            leaders = groups.leaders(similarity)
+            kept = _large(leaders[uses.clause], reviewers, learning[uses.row], fewest)
+            if learning[np.unique(uses.row[kept])].sum() >= _WANTED_COVERAGE * learning.sum():
+                break
+        return leaders, kept
+
+
+def extractor_for(settings: Mapping[str, Any]) -> Extractor:
+    """The extractor with its settings. It uses the models' `encoder`, if one is named, unless it is given its own."""
+    return configure(Extractor(topic_encoder=str(settings.get("encoder", Extractor.topic_encoder))), settings)
+
+
+def _large(groups: np.ndarray, voters: np.ndarray, counted: np.ndarray, fewest: int) -> Bool[np.ndarray, " uses"]:
+    """Which uses are in a group with `fewest` distinct voters among the `counted` uses."""
+    counted = counted & (groups >= 0)
+    votes = np.unique(np.stack([groups[counted], voters[counted]]), axis=1)[0]
+    return np.isin(groups, np.flatnonzero(np.bincount(votes) >= fewest))
+
+
+def rationale_lists(mentions: pa.Table, rows: int) -> pa.Array:
+    """Each row's distinct rationales, in the order in which it mentions them."""
+    lists: list[dict[str, None]] = [{} for _ in range(rows)]
+    for row, rationale in zip(mentions["row"].to_pylist(), mentions["rationale"].to_pylist(), strict=True):
+        lists[row][rationale] = None
+    return pa.array(map(list, lists), pa.large_list(pa.large_string()))

@@ -1,0 +1,36 @@
+"""Whether a rationale is praise or a complaint, and what it is about."""
+
+import numpy as np
+import pyarrow as pa
+
+from recjax.data.rows import Rows
+from recjax.rationales.extraction import clauses, lexicon
+from recjax.rationales.semantic import have_text
+
+_PRIOR_MENTIONS = 10
+_CLEAR = 0.15
+
+
+def describe(rows: Rows) -> pa.Table:
+    """A row for each phrase: its `tone` (1 praise, -1 complaint, 0 unclear) and its `topic`, the noun that it judges.
+
+    The tone joins what the words say with how far from the mean the reviews that give the phrase are rated.
+    """
+    ratings = np.nan_to_num((rows.ratings - rows.ratings.mean()) / (rows.ratings.std() or 1))
+    lift = (ratings @ rows.rationales) / (rows.rationales.sum(0) + _PRIOR_MENTIONS)
+    if not have_text(rows):
+        return pa.table({"tone": np.where(lift < -0.5, -1, 1), "topic": list(rows.phrases)})
+    words = [clauses.words_of(phrase) for phrase in rows.phrases]
+    said = np.array([_valence(each) for each in words])
+    # A low rating cannot make "great location" a complaint: it can only make it unclear.
+    scores = said + 0.5 * lift
+    tones = np.sign(scores) * (np.abs(scores) >= _CLEAR) * (said * scores >= 0)
+    topics = [clauses.meaning_of(each).topic.rpartition(" ")[2].removesuffix("s") or " ".join(each) for each in words]
+    return pa.table({"tone": tones.astype(int), "topic": topics})
+
+
+def _valence(words: clauses.Words) -> float:
+    """From -1 to 1. "Too" and "could be" turn any quality into a complaint."""
+    if not any(map(lexicon.is_negation, words)) and ("too" in words[:-1] or {"could", "should"} & set(words)):
+        return -0.4
+    return float(lexicon.sentiment().polarity_scores(" ".join(words))["compound"])

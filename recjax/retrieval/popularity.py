@@ -1,0 +1,21 @@
+"""The most reviewed items, for everyone alike."""
+
+import dataclasses
+from typing import Self
+
+import numpy as np
+
+from recjax.data.rows import Rows
+from recjax.retrieval.model import RetrievalModel, Scorer
+from recjax.training.model import Arrays, Fit
+
+
+@dataclasses.dataclass(frozen=True)
+class Popularity(RetrievalModel):
+    """Items by their number of reviewers."""
+
+    def fit(self, train: Rows, validation: Rows | None, seed: int) -> Fit[Self]:
+        return Fit(self, {"reviewers": train.seen().sum(0)})
+
+    def scorer(self, arrays: Arrays) -> Scorer:
+        return lambda histories: np.tile(arrays["reviewers"], (histories.shape[0], 1))
