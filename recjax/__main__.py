@@ -1,0 +1,3 @@
+from recjax.cli.main import main
+
+main()

@@ -1,0 +1,1 @@
+"""The command line: absl flags in, library calls, printing out."""

@@ -1,0 +1,161 @@
+"""`recjax VERB --flag=value`: the verbs and their flags."""
+
+import sys
+from collections.abc import Callable, Sequence
+
+import recjax
+from recjax.cli import verbs
+from recjax.cli.verb import COLUMNS, DATA, JSON, K_CORE, SEED, Arguments, Flag, Verb, as_command
+from recjax.errors import require_choice
+
+_MODEL_DIR = Flag("model_dir", "The folder of a trained model.", required=True)
+_OUT = Flag("out", "The folder to save the model in: new, empty, or an earlier model.", required=True)
+_PAIRS = Flag("pairs", "A table with user and item.", required=True)
+_K = Flag("k", "How long a list is.", int, 10)
+_LENGTH = Flag("length", "A highlight's length in the encoder's tokens.", int, 20)
+_ENCODER = Flag("encoder", "A BERT, ALBERT or DistilBERT encoder: a Hugging Face name or a folder.")
+_EPOCHS = Flag("epochs", "The most epochs to train for.", int)
+_METHODS = Flag("methods", "The ways of highlighting.", list, ["tfidf", "textrank", "attention"])
+
+
+def _verb(function: Callable[[Arguments], None], *flags: Flag, settings: bool = False) -> tuple[str, Verb]:
+    name = function.__name__.replace("_", "-")
+    return name, Verb(f"recjax {name}", function, flags, settings)
+
+
+VERBS = dict(
+    [
+        _verb(verbs.demo, _OUT._replace(required=False), _ENCODER),
+        _verb(verbs.inspect, DATA, K_CORE, JSON, *COLUMNS),
+        _verb(
+            verbs.train,
+            DATA,
+            _OUT,
+            Flag("model", "One model to train alone, such as benefict or se-bper. Default: one for each question."),
+            _ENCODER,
+            _EPOCHS,
+            SEED,
+            K_CORE,
+            JSON,
+            *COLUMNS,
+            settings=True,
+        ),
+        _verb(
+            verbs.update,
+            _MODEL_DIR,
+            _OUT,
+            Flag("data", "The reviews to add."),
+            Flag("forget", "A table with the users to remove."),
+            JSON,
+            *COLUMNS,
+        ),
+        _verb(verbs.predict, _MODEL_DIR, _PAIRS, JSON, *COLUMNS),
+        _verb(
+            verbs.recommend,
+            _MODEL_DIR,
+            Flag("user", "One user's id."),
+            Flag("users", "A table with user."),
+            Flag("history", "The reviews of people who need not be in the model."),
+            _K,
+            Flag("candidates", "A table with the only items that may be listed, such as those in stock."),
+            Flag("exclude", "A table with items that may not be listed."),
+            Flag("reasons", "Add rationales and quotes; --noreasons leaves them out.", bool, True),
+            JSON,
+            *COLUMNS,
+        ),
+        _verb(verbs.rank, _MODEL_DIR, _PAIRS, _K, JSON, *COLUMNS),
+        _verb(
+            verbs.explain,
+            _MODEL_DIR,
+            Flag("user", "The user's id.", required=True),
+            Flag("item", "The item's id.", required=True),
+            JSON,
+        ),
+        _verb(
+            verbs.highlight,
+            _MODEL_DIR,
+            DATA,
+            Flag("method", "verdict, attention, tfidf or textrank; default is the model's own.", str, "default"),
+            _LENGTH,
+            JSON,
+            *COLUMNS,
+        ),
+        _verb(
+            verbs.extract,
+            DATA,
+            Flag("out", "The .jsonl file to write.", required=True),
+            K_CORE,
+            *COLUMNS,
+            settings=True,
+        ),
+        _verb(
+            verbs.encode,
+            DATA,
+            Flag("out", "The .npy file to write.", required=True),
+            _ENCODER,
+            Flag("pooling", "cls (the default) or mean."),
+            Flag("precision", "float32 or bfloat16. Default: bfloat16 where the hardware has it."),
+            Flag("max_tokens", "How many tokens of a text are read. Default: 256.", int),
+            *COLUMNS,
+        ),
+        _verb(
+            verbs.compare,
+            DATA,
+            Flag("models", "The models, such as bias,benefict. Each is tested against the first.", list, required=True),
+            Flag("task", "ratings, top_n or rationales, where the models' names leave that open."),
+            Flag("seeds", "How many splits.", int, 5),
+            Flag("split", "random or time.", str, "random"),
+            Flag("out", "A folder for the results. The same command goes on from the runs kept there."),
+            _ENCODER,
+            _EPOCHS,
+            K_CORE,
+            JSON,
+            *COLUMNS,
+            settings=True,
+        ),
+        _verb(
+            verbs.study,
+            _MODEL_DIR,
+            Flag("out", "A new folder for the sheets and their key.", required=True),
+            Flag("data", "The table to draw reviews from. Default: the model's own."),
+            Flag("reviews", "How many reviews to draw.", int, 30),
+            _METHODS,
+            _LENGTH,
+            SEED,
+            *COLUMNS,
+        ),
+        _verb(
+            verbs.study_results,
+            Flag("study", "The folder that `recjax study` wrote. The results go there too.", required=True),
+            Flag("sheets", "The filled sheets, one for each person: a.csv,b.xlsx.", list, required=True),
+            JSON,
+        ),
+        _verb(
+            verbs.judge,
+            _MODEL_DIR,
+            DATA._replace(help="Reviews with ratings. Those that the model was trained on are left out."),
+            _METHODS,
+            Flag("count", "How many reviews to judge, half of them positive.", int, 400),
+            Flag("sentiment_model", "A DistilBERT classifier of negative and positive."),
+            _LENGTH,
+            SEED,
+            JSON,
+            *COLUMNS,
+        ),
+        _verb(verbs.models),
+    ]
+)
+
+
+def main(words: Sequence[str] | None = None) -> None:
+    name, *rest = (sys.argv[1:] if words is None else words) or ["--help"]
+    with as_command():
+        if name in ("-h", "--help", "help"):
+            print("Usage: recjax VERB --flag=value ...\n\nExplainable recommendation from review text.\n")
+            print(*(f"  {name:<14} {verb.function.__doc__}" for name, verb in VERBS.items()), sep="\n")
+            print("\n`recjax VERB --help` lists a verb's flags.")
+        elif name == "--version":
+            print(recjax.__version__)
+        else:
+            require_choice("verb", name, VERBS)
+            VERBS[name].run(rest)

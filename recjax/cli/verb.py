@@ -1,0 +1,159 @@
+"""A verb is a function with absl flags of its own."""
+
+import contextlib
+import dataclasses
+import difflib
+import inspect
+import json
+import logging
+import os
+import sys
+import textwrap
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import Any, NamedTuple
+
+from absl import flags
+
+from recjax.errors import InputError, require
+from recjax.progress import log
+from recjax.results import printable
+
+_ROLES = ("user", "item", "rating", "text", "summary", "time")
+_DEFINERS: dict[type, Callable[..., Any]] = {
+    str: flags.DEFINE_string,
+    int: flags.DEFINE_integer,
+    bool: flags.DEFINE_boolean,
+    list: flags.DEFINE_list,
+}
+
+
+class Flag(NamedTuple):
+    name: str
+    help: str
+    kind: type = str
+    default: Any = None
+    required: bool = False
+
+
+COLUMNS = tuple(Flag(f"{role}_column", f"The {role} column, if its name is unusual.") for role in _ROLES)
+DATA = Flag("data", "A file, an EXTRA folder, or a data set's name such as amazon:Digital_Music.", required=True)
+K_CORE = Flag("k_core", "Keep only the users and items with this many reviews.", int, 0)
+SEED = Flag("seed", "The seed of all randomness.", int, 0)
+JSON = Flag("json", "Print JSON Lines.", bool, False)
+
+
+class Arguments:
+    """A verb's flags as attributes, with `columns` by role and the models' `settings` by name."""
+
+    def __init__(self, values: flags.FlagValues, settings: dict[str, str]) -> None:
+        self._values, self.settings = values, settings
+        named = {role: values[f"{role}_column"].value for role in _ROLES if f"{role}_column" in values}
+        self.columns = {role: name for role, name in named.items() if name}
+
+    def __getattr__(self, name: str) -> Any:
+        return self._values[name].value
+
+    def given(self, *names: str) -> dict[str, Any]:
+        """Those of these flags that have a value. The library's defaults hold for the rest."""
+        return {name: value for name in names if (value := getattr(self, name)) is not None}
+
+    def show(self, records: Iterable[Any], text: str | None = None) -> None:
+        """Prints each record for a person, or `text` in their place, or with --json a line of JSON for each."""
+        if self.json:
+            sys.stdout.writelines(as_json(record) + "\n" for record in records)
+        else:
+            sys.stdout.writelines(printable(str(each)) + "\n" for each in (records if text is None else [text]))
+
+
+def as_json(record: Any) -> str:
+    return json.dumps(
+        record, default=lambda value: {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
+    )
+
+
+@dataclasses.dataclass(frozen=True)
+class Verb:
+    """`function`'s docstring is the help. With `settings`, any further --name=value is a model's setting."""
+
+    name: str
+    function: Callable[[Arguments], None]
+    flags: Sequence[Flag]
+    settings: bool = False
+
+    def run(self, words: Sequence[str]) -> None:
+        if {"-h", "--help", "--helpfull"} & set(words):
+            print(self._help())
+        else:
+            self.function(self._parse(words))
+
+    def _parse(self, words: Sequence[str]) -> Arguments:
+        values = flags.FlagValues()
+        for flag in self.flags:
+            _DEFINERS[flag.kind](flag.name, flag.default, flag.help, flag_values=values)
+        remedy = f"See `{self.name} --help`."
+        try:
+            rest = values([self.name, *words], known_only=True)[1:]
+        except flags.Error as error:
+            raise InputError(f"{error}. {remedy}") from error
+        settings = {}
+        while rest:
+            word = rest.pop(0)
+            name, equals, value = word.lstrip("-").partition("=")
+            require(word.startswith("-"), f"{word!r} is not a flag. Write flags as --name=value. {remedy}")
+            close = difflib.get_close_matches(name, list(values), n=1, cutoff=0.8 if self.settings else 0.6)
+            require(
+                self.settings and not close,
+                f"Unknown flag --{name}. " + (f"Did you mean --{close[0]}?" if close else remedy),
+            )
+            settings[name] = value if equals else rest.pop(0) if rest and not rest[0].startswith("--") else "true"
+        missing = [f"--{flag.name}" for flag in self.flags if flag.required and not values[flag.name].value]
+        require(not missing, f"{self.name} needs {' and '.join(missing)}. {remedy}")
+        return Arguments(values, settings)
+
+    def _help(self) -> str:
+        lines = [f"Usage: {self.name} --flag=value ...", "", str(inspect.getdoc(self.function)), ""]
+        for flag in self.flags:
+            default = ",".join(flag.default) if isinstance(flag.default, tuple | list) else flag.default
+            note = " Required." if flag.required else f" Default: {default}." if default else ""
+            lines.append(textwrap.fill(f"  --{flag.name:<16} {flag.help}{note}", 110, subsequent_indent=" " * 21))
+        if self.settings:
+            lines += [
+                "",
+                "Every setting of a model is a flag too, such as --learning_rate=0.01. `recjax models` lists them.",
+            ]
+        return "\n".join(lines)
+
+
+class _Notices(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        print(printable(record.getMessage()), file=sys.stderr)
+
+
+@contextlib.contextmanager
+def as_command() -> Iterator[None]:
+    """Shows the library's notices, and turns a user's mistake into one message and exit status 2."""
+    log.handlers, log.propagate = [_Notices()], False
+    log.setLevel(logging.INFO)
+    for noisy in ("absl", "huggingface_hub", "matplotlib"):
+        logging.getLogger(noisy).setLevel(logging.ERROR)
+    os.environ.setdefault("HF_HUB_VERBOSITY", "error")
+    if hasattr(sys.stdout, "reconfigure"):
+        sys.stdout.reconfigure(errors="replace")
+    try:
+        yield
+        sys.stdout.flush()
+    except BrokenPipeError:
+        # The reader, such as `head`, has had enough. This keeps Python from complaining at exit.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    except (InputError, OSError) as error:
+        log.error("recjax: %s", error)
+        sys.exit(2)
+    except KeyboardInterrupt:
+        log.error("recjax: Stopped. The same command goes on from what was saved.")
+        sys.exit(130)
+
+
+def script(name: str, function: Callable[[Arguments], None], *defined: Flag, settings: bool = False) -> None:
+    """Runs `function` as a program of its own, for the scripts under experiments/."""
+    with as_command():
+        Verb(f"python experiments/{name}.py", function, defined, settings).run(sys.argv[1:])

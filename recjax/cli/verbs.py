@@ -1,0 +1,189 @@
+"""The verbs. Each imports what it uses, so that --help does not wait for JAX."""
+
+import inspect as inspection
+from pathlib import Path
+from typing import Any
+
+import recjax
+from recjax.cli.verb import Arguments, as_json
+from recjax.errors import require
+from recjax.files import require_output_file, write_text, written_aside
+from recjax.progress import log
+from recjax.report import tables
+
+_DEMO_USERS = 2
+
+
+def demo(arguments: Arguments) -> None:
+    """Train on a small generated shop, and show a few recommendations with their reasons."""
+    _require_destination(arguments.out)
+    shop = recjax.generate_shop()
+    overview = shop.overview()
+    print(
+        f"This shop is generated: {len(shop):,} reviews of {overview.items} items by {overview.users} invented customers."
+    )
+    model = recjax.Recommender.fit(shop, **arguments.given("encoder"))
+    print(model.summary)
+    for listed in model.recommend_all(shop["user"][:_DEMO_USERS], k=3):
+        print(f"\n{listed}")
+    if arguments.out:
+        _save(model, arguments.out)
+    print("\nWith your own reviews: recjax train --data=reviews.csv --out=model")
+
+
+def inspect(arguments: Arguments) -> None:
+    """Show what is read from a table, and what is skipped and why."""
+    arguments.show([recjax.read_reviews(arguments.data, columns=arguments.columns, k_core=arguments.k_core).overview()])
+
+
+def train(arguments: Arguments) -> None:
+    """Train on a table of reviews, and save the model."""
+    _require_destination(arguments.out)
+    settings = arguments.settings | arguments.given("encoder", "epochs")
+    model = recjax.Recommender.fit(_read(arguments), arguments.model, seed=arguments.seed, **settings)
+    _save(model, arguments.out)
+    arguments.show([model.summary])
+
+
+def update(arguments: Arguments) -> None:
+    """Fold new reviews into a model, or remove some users from it."""
+    require(len(arguments.given("data", "forget")) == 1, "update needs either --data or --forget.")
+    _require_destination(arguments.out)
+    model = _load(arguments).update(arguments.data, forget=arguments.forget, columns=arguments.columns)
+    _save(model, arguments.out)
+    arguments.show([model.summary])
+
+
+def predict(arguments: Arguments) -> None:
+    """Predict the rating of each (user, item) pair."""
+    arguments.show(_load(arguments).predict(arguments.pairs, columns=arguments.columns))
+
+
+def recommend(arguments: Arguments) -> None:
+    """List the best items that a user has not reviewed, with reasons."""
+    require(
+        len(arguments.given("user", "users", "history")) == 1, "recommend needs one of --user, --users and --history."
+    )
+    users = arguments.users if arguments.user is None else [arguments.user]
+    options = arguments.given("k", "history", "candidates", "exclude", "reasons")
+    arguments.show(_load(arguments).recommend_all(users, columns=arguments.columns, **options))
+
+
+def rank(arguments: Arguments) -> None:
+    """Rank all rationales for each (user, item) pair."""
+    arguments.show(_load(arguments).rank(arguments.pairs, arguments.k, columns=arguments.columns))
+
+
+def explain(arguments: Arguments) -> None:
+    """Show an item's predicted rating for a user, with what its reviewers say."""
+    arguments.show([_load(arguments).explain(arguments.user, arguments.item)])
+
+
+def highlight(arguments: Arguments) -> None:
+    """Mark the telling part of each review."""
+    arguments.show(
+        _load(arguments).highlight(arguments.data, arguments.method, arguments.length, columns=arguments.columns)
+    )
+
+
+def extract(arguments: Arguments) -> None:
+    """Find the rationales in reviews, and write a rationale table."""
+    require_output_file(Path(arguments.out), ".jsonl", arguments.data)
+    rows = recjax.extract(_read(arguments, need=("user", "item", "text")), **arguments.settings)
+    write_text(Path(arguments.out), "".join(as_json(row) + "\n" for row in rows))
+    distinct, covered = (
+        len({phrase for row in rows for phrase in row.rationales}),
+        sum(bool(row.rationales) for row in rows),
+    )
+    log.info("Wrote %s: %d rationales; %d of %d reviews have one or more.", arguments.out, distinct, covered, len(rows))
+
+
+def encode(arguments: Arguments) -> None:
+    """Write one vector for each row's text."""
+    import numpy as np
+
+    require_output_file(Path(arguments.out), ".npy", arguments.data)
+    options = arguments.given("encoder", "pooling", "precision", "max_tokens")
+    vectors = recjax.encode(arguments.data, columns=arguments.columns, **options)
+    with written_aside(Path(arguments.out)) as aside, aside.open("wb") as file:
+        np.save(file, vectors)
+    log.info("Wrote %s: %d vectors of width %d.", arguments.out, *vectors.shape)
+
+
+def compare(arguments: Arguments) -> None:
+    """Train and test several models on the same splits."""
+    options = arguments.settings | arguments.given("task", "seeds", "split", "out", "encoder", "epochs")
+    scores = recjax.compare(_read(arguments), arguments.models, **options)
+    table = tables.comparison_table(scores)
+    if arguments.out:
+        tables.write_results(Path(arguments.out, "comparison"), scores, table)
+    arguments.show(scores, table)
+
+
+def study(arguments: Arguments) -> None:
+    """Write blind, shuffled sheets on which people score highlights."""
+    options = arguments.given("reviews", "methods", "length", "seed")
+    recjax.write_study(_load(arguments), arguments.out, arguments.data, columns=arguments.columns, **options)
+    log.info("Give each person sheet.html or sheet.csv from %s, and keep key.json from them.", arguments.out)
+
+
+def study_results(arguments: Arguments) -> None:
+    """Score the filled sheets of a study: means, distributions and agreement."""
+    from recjax.report.study import write_study_results
+
+    scores = recjax.score_study(arguments.study, arguments.sheets)
+    write_study_results(arguments.study, scores)
+    arguments.show(scores, tables.study_table(scores))
+
+
+def judge(arguments: Arguments) -> None:
+    """Let a sentiment model judge highlights. This is a model's judgement, not people's."""
+    from recjax.evaluation.judge import judge_highlights
+
+    reviews = recjax.read_reviews(arguments.data, columns=arguments.columns, need=("user", "item", "rating", "text"))
+    options = arguments.given("count", "length", "seed", "sentiment_model")
+    scores = judge_highlights(_load(arguments), reviews, arguments.methods, **options)
+    table = tables.markdown(
+        ["method", "accuracy", "AUC", "rating shift"], (list(vars(score).values()) for score in scores)
+    )
+    arguments.show(scores, f"A model's judgement, not people's:\n\n{table}")
+
+
+def models(_: Arguments) -> None:
+    """List every model with its settings and their defaults."""
+    from recjax import catalog
+    from recjax.rationales.extraction.extractor import Extractor
+    from recjax.settings import settings_of
+
+    groups = {task: (folder.MODELS, folder.DEFAULT) for task, folder in catalog.TASKS.items()}
+    for task, (named, default) in (groups | {"extraction": ({"extractor": Extractor}, None)}).items():
+        print(task)
+        for name, kind in named.items():
+            print(f"  {name}{' (default)' * (name == default)}: {str(inspection.getdoc(kind)).splitlines()[0]}")
+            if settings := settings_of(kind()):
+                print(
+                    "      "
+                    + " ".join(f"--{key}" + f"={value}" * (value is not None) for key, value in settings.items())
+                )
+
+
+def _read(arguments: Arguments, **options: Any) -> Any:
+    reviews = recjax.read_reviews(arguments.data, columns=arguments.columns, k_core=arguments.k_core, **options)
+    log.info("%s", reviews)
+    return reviews
+
+
+def _load(arguments: Arguments) -> Any:
+    return recjax.Recommender.load(arguments.model_dir)
+
+
+def _require_destination(folder: str | None) -> None:
+    from recjax.storage import require_destination
+
+    if folder:
+        require_destination(Path(folder).expanduser())
+
+
+def _save(model: Any, folder: str) -> None:
+    model.save(folder)
+    log.info("Saved the model in %s.", folder)

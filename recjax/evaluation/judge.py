@@ -1,0 +1,124 @@
+"""A model's judgement of highlights. It stands beside a study with people, and does not replace one."""
+
+import dataclasses
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from jaxtyping import Bool, Float
+
+from recjax.catalog import HIGHLIGHTS, RATINGS
+from recjax.data.reviews import Reviews
+from recjax.data.rows import index_reviews
+from recjax.encoders.encoder import Encoder
+from recjax.errors import require, require_at_least
+from recjax.highlights.model import LENGTH, Span, whole_words
+from recjax.ratings.benefict import Benefict
+from recjax.recommender import Recommender
+from recjax.results import Results
+
+SENTIMENT_MODEL = "distilbert/distilbert-base-uncased-finetuned-sst-2-english"
+
+
+@dataclasses.dataclass(frozen=True)
+class Judgement:
+    """How well one method's spans carry the reviewer's verdict.
+
+    Attributes:
+        accuracy: How often a sentiment model reads the verdict rightly from the span.
+        auc: The area under that model's ROC curve.
+        rating_shift: The mean change in BENEFICT's predicted rating when the span is cut from the review, the review
+            being part of its user's and its item's profile. None for a model that reads no review vectors.
+    """
+
+    method: str
+    accuracy: float
+    auc: float
+    rating_shift: float | None
+
+
+def sentiment(texts: Sequence[str], model: str = SENTIMENT_MODEL) -> Float[np.ndarray, " texts"]:
+    """The log-odds that each text is positive, by a DistilBERT classifier with the labels negative and positive."""
+    encoder = Encoder(model, "cls", 512)
+    vectors, tensors = encoder.encode(texts).vectors, encoder.files.tensors()
+    width = vectors.shape[1]
+    hidden, output = tensors.linear(["pre_classifier"], width, width), tensors.linear(["classifier"], width, 2)
+    logits = np.maximum(vectors @ hidden["kernel"] + hidden["bias"], 0) @ output["kernel"] + output["bias"]
+    return logits[:, 1] - logits[:, 0]
+
+
+def balanced_sample(reviews: Reviews, count: int, seed: int) -> tuple[np.ndarray, Bool[np.ndarray, " sample"]]:
+    """Up to `count` rows with text, half from the top quarter of the scale and half from the bottom, and which is which."""
+    rows, generator = index_reviews(reviews)[0], np.random.default_rng(seed)
+    mirrored = rows.ratings.min() + rows.ratings.max() - rows.ratings
+    sides = [
+        generator.permutation(np.flatnonzero(rows.liked(each) & (rows.texts != "")))
+        for each in (rows.ratings, mirrored)
+    ]
+    half = min(count // 2, *map(len, sides))
+    require(
+        half and np.ptp(rows.ratings), "Judging needs reviews with text and a high rating, and some with a low one."
+    )
+    return np.concatenate([side[:half] for side in sides]), np.arange(2 * half) < half
+
+
+def judge_highlights(
+    model: Recommender,
+    reviews: Reviews,
+    methods: Sequence[str],
+    *,
+    count: int = 400,
+    length: int = LENGTH,
+    seed: int = 0,
+    sentiment_model: str = SENTIMENT_MODEL,
+) -> Results[Judgement]:
+    """Judges `methods` beside a random span, the first tokens and the whole review, on reviews outside training."""
+    from scipy import stats
+
+    require_at_least(2, count=count)
+    trained_on = set(model.reviews["text"]) if "text" in model.reviews else set()
+    unseen = reviews.keep(np.array([text not in trained_on for text in reviews["text"]]), "in the model")
+    require(len(unseen), "The model was trained on all of these reviews. Give others.")
+    chosen, positive = balanced_sample(unseen, count, seed)
+    sample = Reviews(unseen.table.take(chosen))
+    texts = sample["text"]
+    spans: dict[str, Any] = {
+        method: [mark.spans for mark in model.highlight(texts, method, length)] for method in methods
+    }
+    spans |= _baselines(model, texts, length, seed)
+
+    results = Results[Judgement]()
+    for method, marked in spans.items():
+        odds = sentiment(
+            [" ".join(text[a:b] for a, b in each) for text, each in zip(texts, marked, strict=True)], sentiment_model
+        )
+        auc = stats.mannwhitneyu(odds[positive], odds[~positive]).statistic / positive.sum() ** 2
+        shift = _rating_shift(model, sample, list(map(without, texts, marked)))
+        results.append(Judgement(method, float(np.mean((odds > 0) == positive)), float(auc), shift))
+    return results
+
+
+def _baselines(model: Recommender, texts: Sequence[str], length: int, seed: int) -> dict[str, list[list[Span]]]:
+    generator = np.random.default_rng(seed)
+    spans: dict[str, list[list[Span]]] = {"random span": [], "first tokens": []}
+    for text, (_, starts, ends) in zip(texts, model.fits[HIGHLIGHTS].model.tokens(texts), strict=True):
+        size = min(length, len(starts))
+        for marked, first in zip(spans.values(), (generator.integers(len(starts) - size + 1), 0), strict=True):
+            marked.append([whole_words(text, starts[first], ends[first + size - 1])] if size else [])
+    return spans | {"whole review": [[(0, len(text))] for text in texts]}
+
+
+def without(text: str, spans: Sequence[Sequence[int]]) -> str:
+    """`text` with the spans cut out."""
+    edges = [0, *(edge for span in spans for edge in span), len(text)]
+    return "".join(text[start:end] for start, end in zip(edges[::2], edges[1::2], strict=True))
+
+
+def _rating_shift(model: Recommender, sample: Reviews, shortened: list[str]) -> float | None:
+    fit = model.fits.get(RATINGS)
+    if fit is None or not isinstance(fit.model, Benefict):
+        return None
+    _, users, items = index_reviews(model.reviews)
+    pairs = users.index(sample["user"]), items.index(sample["item"])
+    before, after = (fit.model.predict_with(fit.arrays, *pairs, texts) for texts in (sample["text"], shortened))
+    return float(np.abs(after - before).mean())

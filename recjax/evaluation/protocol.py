@@ -1,0 +1,183 @@
+"""One model on one split: settings from validation rows, test rows scored once."""
+
+import dataclasses
+import functools
+import json
+import threading
+import time
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, TypeVar
+
+import numpy as np
+import psutil
+
+from recjax import catalog
+from recjax.catalog import RATINGS, RATIONALES
+from recjax.corpus import Corpus
+from recjax.data import splits
+from recjax.data.reviews import Reviews
+from recjax.data.rows import Rows
+from recjax.data.times import sortable_times
+from recjax.errors import require, require_choice, require_seed
+from recjax.files import written_aside
+from recjax.progress import log
+from recjax.rationales.extraction.extractor import Extractor
+from recjax.settings import settings_of
+from recjax.training import devices
+from recjax.training.checkpoints import fingerprint
+from recjax.training.model import Predictor
+
+Result = TypeVar("Result")
+
+
+@dataclasses.dataclass(frozen=True)
+class Run:
+    """The outcome of one model on one split.
+
+    Attributes:
+        settings: The model's, as validation settled them.
+        cases: Each metric for each test case.
+        validation: Each metric for each validation case.
+        curve: The validation score after each epoch.
+        epoch_seconds: The time from the start of the first fit to the end of each of its epochs.
+        seconds: The time of all training.
+        peak_megabytes: The process's largest resident memory during it.
+    """
+
+    settings: dict[str, Any]
+    cases: dict[str, np.ndarray]
+    validation: dict[str, np.ndarray]
+    curve: list[float]
+    epoch_seconds: list[float]
+    seconds: float
+    peak_megabytes: float
+
+
+class Trial:
+    """One split of a table for one task.
+
+    Ratings and top-N lists split 80/10/10. Rationales split 70/30, by EXTRA's official partition where the table has
+    one for `seed`. With `split="time"`, the latest rows are held out. Rating models are scored as the training rows
+    left them; rankers first take in the validation rows, which are part of a user's history by then.
+
+    Finished runs are kept in `folder`, if one is given, and are not run again.
+    """
+
+    def __init__(
+        self,
+        reviews: Reviews,
+        task: str,
+        seed: int = 0,
+        split: str = "random",
+        extractor: Extractor | None = None,
+        folder: Path | None = None,
+    ) -> None:
+        require_choice("split", split, ("random", "time"))
+        require_seed(seed)
+        devices.keep_compilations()
+        self.task, self.seed, self._folder, self._extractor = task, seed, folder, extractor or Extractor()
+        self._corpus = Corpus(reviews)
+        rows = self._corpus.rows
+        if split == "time":
+            require("time" in reviews, "A split by time needs a date column. Point to it with --time_column.")
+            self.split = splits.time_split(rows, sortable_times(reviews["time"]))
+        elif task != RATIONALES:
+            self.split = splits.random_split(rows, seed)
+        elif reviews.partitions is not None and seed < reviews.partitions.shape[1]:
+            self.split = splits.official_split(rows, reviews.partitions[:, seed], seed)
+        else:
+            self.split = splits.covering_split(rows, seed)
+        require(len(self.split.test), f"With {len(reviews):,} rows, none can be held out for testing. Bring more rows.")
+
+    @functools.cached_property
+    def rows(self) -> Rows:
+        if self.task != RATIONALES:
+            return self._corpus.rows
+        return self._corpus.with_rationales(self._extractor, self.split.train).rows
+
+    def prepared(self, model: Predictor) -> Predictor:
+        """`model`, once it is known that it can run here."""
+        catalog.require_answerable(self._corpus.reviews, model)
+        return model.prepared(self._corpus.rows)
+
+    def run(self, model: Predictor, test: bool = True, variants: dict[str, list[Any]] | None = None) -> Run:
+        """Trains and scores `model`. Without `test`, the test rows stay unread and `cases` is empty.
+
+        `variants` lists other values of settings that matter only in scoring. Their cases bear names such as
+        "ndcg@10 mu=0.5".
+        """
+        model = self.prepared(model)
+        path = self._folder and self._folder / f"{fingerprint(f'{model} {test} {variants}', self._identity)}.npz"
+        if path and path.exists():
+            return _read(path)
+        log.info("%s, seed %d", catalog.name_of(model), self.seed)
+        run = self._run(model, test, variants or {})
+        if path:
+            _write(run, path)
+        return run
+
+    def _run(self, model: Predictor, test: bool, variants: dict[str, list[Any]]) -> Run:
+        known, validation, held_out = map(self.rows.take, self.split)
+        fit, seconds, peak = _measured(lambda: model.fit(known, validation or None, self.seed))
+        checked = fit.model.quality(fit.arrays, known, validation)
+        run = Run(settings_of(fit.model), {}, checked, list(fit.curve), list(fit.epoch_seconds), seconds, peak)
+        if not test:
+            return run
+        if self.task != RATINGS and validation:
+            first, known = fit, self.rows.take(np.union1d(self.split.train, self.split.validation))
+            fit, more, higher = _measured(lambda: first.model.refit(first, known, self.seed))
+            run = dataclasses.replace(run, seconds=seconds + more, peak_megabytes=max(peak, higher))
+        run.cases.update(fit.model.quality(fit.arrays, known, held_out))
+        require(run.cases, f"No test row can be judged for {self.task}. Bring more rows.")
+        for name, value in ((name, value) for name, values in variants.items() for value in values):
+            cases = dataclasses.replace(fit.model, **{name: value}).quality(fit.arrays, known, held_out)
+            run.cases.update({f"{metric} {name}={value}": values for metric, values in cases.items()})
+        return run
+
+    @functools.cached_property
+    def _identity(self) -> list[Any]:
+        rows = self.rows
+        words = np.frombuffer(repr((self.seed, rows.texts.tolist(), rows.phrases)).encode(), np.uint8)
+        numbers = [rows.users, rows.items, rows.ratings, rows.rationales.indices, rows.rationales.indptr, *self.split]
+        return [np.frombuffer(fingerprint("", [words, *numbers]).encode(), np.uint8)]
+
+    def test_user_activity(self) -> np.ndarray:
+        """For each test row, how many training rows its user has."""
+        users = self.rows.users
+        return np.bincount(users[self.split.train], minlength=self.rows.user_count)[users[self.split.test]]
+
+
+def _measured(work: Callable[[], Result]) -> tuple[Result, float, float]:
+    """The result of `work`, its seconds, and the process's peak resident megabytes meanwhile."""
+    process, done = psutil.Process(), threading.Event()
+    peak = [process.memory_info().rss]
+
+    def watch() -> None:
+        while not done.wait(0.05):
+            peak[0] = max(peak[0], process.memory_info().rss)
+
+    threading.Thread(target=watch, daemon=True).start()
+    started = time.monotonic()
+    try:
+        return work(), time.monotonic() - started, peak[0] / 2**20
+    finally:
+        done.set()
+
+
+def _write(run: Run, path: Path) -> None:
+    facts = {name: value for name, value in vars(run).items() if name not in ("cases", "validation")}
+    arrays: dict[str, Any] = {
+        f"{part}:{name}": values for part in ("cases", "validation") for name, values in vars(run)[part].items()
+    }
+    with written_aside(path) as aside, aside.open("wb") as file:
+        np.savez_compressed(file, facts=json.dumps(facts), **arrays)
+
+
+def _read(path: Path) -> Run:
+    with np.load(path) as stored:
+        parts = {
+            part: {name.partition(":")[2]: stored[name] for name in stored if name.startswith(f"{part}:")}
+            for part in ("cases", "validation")
+        }
+        return Run(**parts, **json.loads(str(stored["facts"])))

@@ -1,0 +1,129 @@
+"""The study of Section 5 of Pugoy and Kao (2020): drawing blind sheets, and scoring the filled ones."""
+
+import dataclasses
+import hashlib
+import itertools
+import json
+import math
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from recjax.data.columns import Wanted
+from recjax.data.formats import read_bytes, read_file
+from recjax.data.values import to_id, to_rating
+from recjax.errors import InputError, require, require_at_least, require_seed
+from recjax.files import PathLike
+from recjax.metrics import quadratic_weighted_kappa
+from recjax.results import Results
+
+STATEMENTS = {
+    "US1": "The highlight shows what the reviewer liked or disliked at heart.",
+    "US2": "The highlight would help a customer decide whether to buy this item.",
+}
+PAPER_METHODS = ("tfidf", "textrank", "attention")
+KEY = "key.json"
+
+_SCORES = range(1, 6)
+
+
+@dataclasses.dataclass(frozen=True)
+class Entry:
+    """One highlight to be scored. Nothing in `code` gives `method` away."""
+
+    code: str
+    method: str
+    review: str
+    spans: list[list[int]]
+    highlight: str
+
+
+def draw_entries(
+    model: Any, texts: Sequence[str], reviews: int, methods: Sequence[str], length: int, seed: int
+) -> list[Entry]:
+    """Each method's highlight of `reviews` random texts that have more than `length` words, shuffled."""
+    require_at_least(1, reviews=reviews, methods=len(methods))
+    require_seed(seed)
+    long = [text for text in dict.fromkeys(texts) if len(text.split()) > length]
+    require(len(long) >= reviews, f"Only {len(long)} reviews have more than {length} words. Ask for fewer reviews.")
+    generator = np.random.default_rng(seed)
+    drawn = [long[number] for number in generator.choice(len(long), reviews, replace=False)]
+    marked = [(method, mark) for method in dict.fromkeys(methods) for mark in model.highlight(drawn, method, length)]
+    # The study's own letters in each code keep its sheets from being scored with another study's key.
+    study = (
+        hashlib.sha256(repr((seed, marked)).encode())
+        .hexdigest()[:4]
+        .translate(str.maketrans("0123456789", "ghkmnpqrst"))
+    )
+    shuffled = (marked[number] for number in generator.permutation(len(marked)))
+    return [
+        Entry(f"{study}-{place:03}", method, drawn[mark.row], mark.spans, mark.text)
+        for place, (method, mark) in enumerate(shuffled, start=1)
+    ]
+
+
+@dataclasses.dataclass(frozen=True)
+class StudyScore:
+    """One method under one statement.
+
+    Attributes:
+        shares: The share of scores that are 1, 2, 3, 4 and 5.
+        kappa: Quadratic weighted kappa, averaged over pairs of sheets. None for one sheet, or where nothing varies.
+    """
+
+    method: str
+    statement: str
+    mean: float
+    shares: list[float]
+    kappa: float | None
+
+
+def score_study(study: PathLike, sheets: Sequence[PathLike]) -> Results[StudyScore]:
+    """Tables 4 and 5 and the data of Figures 3 and 4, from a study's folder and one filled sheet for each person."""
+    path = Path(study, KEY)
+    content = read_bytes(path)
+    try:
+        methods = dict(json.loads(content)["methods"])
+    except (ValueError, KeyError, TypeError) as error:
+        raise InputError(f"{path} is not a study's key. Give the folder that `recjax study` wrote.") from error
+    require(sheets, "Give at least one filled sheet.")
+    require(len({Path(sheet).resolve() for sheet in sheets}) == len(sheets), "A sheet is given twice. Give each once.")
+    filled = np.array([_read_sheet(Path(sheet), list(methods)) for sheet in sheets])
+    results = Results[StudyScore]()
+    for method, (column, statement) in itertools.product(sorted(set(methods.values())), enumerate(STATEMENTS)):
+        given = filled[:, [used == method for used in methods.values()], column]
+        kappas = [float(quadratic_weighted_kappa(a, b)) for a, b in itertools.combinations(given, 2)]
+        kappas = [kappa for kappa in kappas if not math.isnan(kappa)]
+        shares = [float(np.mean(given == score)) for score in _SCORES]
+        results.append(
+            StudyScore(method, statement, float(given.mean()), shares, float(np.mean(kappas)) if kappas else None)
+        )
+    return results
+
+
+def _read_sheet(path: Path, codes: Sequence[str]) -> list[list[int]]:
+    """Each code's scores, whatever the order of the sheet's rows."""
+    roles = {"code": "code", **{statement: statement for statement in STATEMENTS}}
+    sheet, found = read_file(path, Wanted(roles, needed=list(roles))), {}
+    for row, cell in enumerate(sheet.cells["code"]):
+        code = (to_id(cell) or "").lower()
+        require(
+            code in codes, f"{sheet.where(row)}: the code {code!r} is not of this study. Check the sheet and the key."
+        )
+        require(code not in found, f"{sheet.where(row)}: the code {code} stands twice. Remove one of the rows.")
+        found[code] = [_score(sheet.cells[name][row], f"{sheet.where(row)} ({code}): {name}") for name in STATEMENTS]
+    missing = [code for code in codes if code not in found]
+    require(not missing, f"{path} lacks the rows {', '.join(missing[:10])}. Put them back and score them.")
+    return [found[code] for code in codes]
+
+
+def _score(cell: Any, place: str) -> int:
+    try:
+        score = to_rating(cell)
+    except ValueError:
+        score = math.nan
+    if score is None or score not in _SCORES:
+        raise InputError(f"{place} is {repr(cell) if to_id(cell) else 'blank'}. Give a whole number from 1 to 5.")
+    return int(score)

@@ -1,0 +1,146 @@
+"""Choosing reasons that are true of an item, and the quotes that back them."""
+
+import collections
+import functools
+import math
+import re
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+from jaxtyping import Float
+
+from recjax.fitting import Trained
+from recjax.rationales.extraction.clauses import words_of
+from recjax.results import Quote, Reasons
+
+_MOST_PRAISE, _MOST_COMPLAINTS, _FEWEST_QUOTES = 3, 2, 2
+_QUOTES_COMPARED = 200
+_REVIEWS_FOR_RARITY = 500
+_CONTEXT_CHARACTERS = 90
+_SENTENCE_END = re.compile(r"(?<!\d)\.|\.(?!\d)|[!?\n]")
+
+
+class Reader(NamedTuple):
+    """Whom reasons are for: their index, and how telling each word of their own reviews is."""
+
+    user: int
+    interests: dict[str, float]
+
+
+class _Candidate(NamedTuple):
+    quote: Quote
+    user: int
+    words: frozenset[str]
+
+
+class Reasoner:
+    """A ranker may favour a user's pet phrases. Only those that this item's other reviewers gave are shown."""
+
+    def __init__(self, trained: Trained) -> None:
+        self._corpus, self._rows, self._highlights = trained.corpus, trained.corpus.rows, trained.highlights
+        self._phrases = trained.phrases.to_pylist() if trained.phrases else []
+        self._has_text = "text" in trained.corpus.reviews
+        self._liked = self._rows.liked(self._rows.ratings)
+        self._mentioned = functools.lru_cache(4096)(self._find_mentions)
+        self._backing = functools.lru_cache(65536)(self._find_backing)
+        self._highlighted = functools.lru_cache(4096)(self._find_highlights)
+        sample = self._rows.texts[:: -(-len(self._rows) // _REVIEWS_FOR_RARITY)]
+        self._containing = collections.Counter(word for text in sample for word in set(words_of(text)))
+
+    def reader(self, user: int, texts: Sequence[str] | None = None) -> Reader:
+        """The user with this index, who wrote `texts` if those are given, and else their own reviews."""
+        written = self._rows.texts[self._corpus.rows_of("user", user)] if texts is None else texts
+        words = set().union(*map(words_of, written))
+        return Reader(user, {word: math.log(_REVIEWS_FOR_RARITY / (1 + self._containing[word])) for word in words})
+
+    def reasons(
+        self, reader: Reader, item: int, scores: Float[np.ndarray, " rationales"] | None, pleased: bool
+    ) -> Reasons:
+        """`scores` are the ranker's. Further quotes come from those who liked the item if `pleased`, else from others."""
+        praise: list[str] = []
+        complaints: list[str] = []
+        quotes: list[Quote] = []
+        if scores is not None:
+            support = {phrase: len(users) - (reader.user in users) for phrase, users in self._mentioned(item).items()}
+            topics = set()
+            # What several reviewers say goes before what one says.
+            for phrase in sorted(filter(support.get, support), key=lambda p: (support[p] == 1, -scores[p], p)):
+                tone, topic = self._phrases[phrase]["tone"], self._phrases[phrase]["topic"]
+                shown, most = (praise, _MOST_PRAISE) if tone > 0 else (complaints, _MOST_COMPLAINTS)
+                if not tone or len(shown) == most or (tone, topic) in topics:
+                    continue
+                backing = self._closest(reader, self._backing(item, phrase), quotes)
+                if backing or not self._has_text:
+                    topics.add((tone, topic))
+                    shown.append(self._rows.phrases[phrase])
+                    quotes += [Quote(**vars(quote) | {"reviewers": support[phrase]}) for quote in backing[:1]]
+        while self._highlights and len(quotes) < _FEWEST_QUOTES:
+            fitting, rest = self._highlighted(item, pleased), self._highlighted(item, not pleased)
+            further = self._closest(reader, fitting, quotes) or ([] if quotes else self._closest(reader, rest, quotes))
+            if not further:
+                break
+            quotes.append(further[0])
+        return Reasons(praise, complaints, quotes)
+
+    def _closest(self, reader: Reader, candidates: Sequence[_Candidate], taken: Sequence[Quote]) -> list[Quote]:
+        """The quote, if any, that shares most with what the reader writes about, and repeats none of `taken`."""
+
+        def fit(candidate: _Candidate) -> tuple[bool, bool, float]:
+            shared = sum(reader.interests.get(word, 0) for word in candidate.words) / (len(candidate.words) + 8)
+            fresh = all(quote.user != candidate.quote.user for quote in taken)
+            return candidate.user != reader.user, fresh, shared
+
+        def repeats(quote: Quote) -> bool:
+            return any(
+                other.text == quote.text or (quote.rationale is None and other.user == quote.user) for other in taken
+            )
+
+        usable = [candidate for candidate in candidates if not repeats(candidate.quote)]
+        return [max(usable, key=fit).quote] if usable else []
+
+    def _find_mentions(self, item: int) -> dict[int, set[int]]:
+        """The users who give each rationale for this item."""
+        rows, users = self._corpus.rows_of("item", item), collections.defaultdict(set)
+        places, phrases = self._rows.rationales[rows].nonzero()
+        for user, phrase in zip(self._rows.users[rows[places]].tolist(), phrases.tolist(), strict=True):
+            users[phrase].add(user)
+        return dict(users)
+
+    def _find_backing(self, item: int, phrase: int) -> list[_Candidate]:
+        if not self._has_text:
+            return []
+        name, rows = self._rows.phrases[phrase], self._corpus.rows_of("item", item)
+        tone = "praise" if self._phrases[phrase]["tone"] > 0 else "complaint"
+        giving = rows[self._rows.rationales[rows][:, [phrase]].nonzero()[0]][-_QUOTES_COMPARED:]
+        spans = {row: span for row in giving if (span := self._corpus.span_of(row, name))}
+        # Praise rings hollow in the review of someone who disliked the item.
+        agreeing = [row for row in spans if self._liked[row] or tone == "complaint"]
+        return [
+            self._candidate(row, _sentence(self._rows.texts[row], *spans[row]), name, tone) for row in agreeing or spans
+        ]
+
+    def _find_highlights(self, item: int, liked: bool) -> list[_Candidate]:
+        assert self._highlights is not None
+        rows = self._corpus.rows_of("item", item)
+        rows = rows[self._liked[rows] == liked][-_QUOTES_COMPARED:]
+        marked = zip(rows, self._highlights.take(rows).to_pylist(), strict=True)
+        return [self._candidate(row, entry["spans"][0], None, entry["tone"]) for row, entry in marked if entry["spans"]]
+
+    def _candidate(self, row: int, span: Sequence[int], rationale: str | None, tone: str | None) -> _Candidate:
+        table, (start, end) = self._corpus.reviews.table, span
+        user, item = (table[side][row].as_py() for side in ("user", "item"))
+        rating = table["rating"][row].as_py() if "rating" in table.column_names else None
+        quote = Quote(user, item, start, end, self._rows.texts[row][start:end], rationale, None, tone, rating)
+        return _Candidate(quote, self._rows.users[row], frozenset(words_of(quote.text)))
+
+
+def _sentence(text: str, start: int, end: int) -> tuple[int, int]:
+    """The span widened to its sentence, on each side where that is near."""
+    reach = max(start - _CONTEXT_CHARACTERS, 0)
+    before = [stop.end() for stop in _SENTENCE_END.finditer(text, reach, start)]
+    first = before[-1] if before else start if reach else 0
+    after = _SENTENCE_END.search(text, end, end + _CONTEXT_CHARACTERS)
+    last = after.end() if after else len(text) if len(text) - end < _CONTEXT_CHARACTERS else end
+    sentence = text[first:last]
+    return last - len(sentence.lstrip()), first + len(sentence.rstrip())

@@ -1,0 +1,316 @@
+"""`Recommender` joins one model of each kind, and answers in ids and text."""
+
+import functools
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+from scipy import sparse
+
+from recjax import catalog, fitting, storage
+from recjax.catalog import HIGHLIGHTS, RATINGS, RATIONALES, TOP_N
+from recjax.data.reviews import Reviews, read_ids, read_reviews, read_texts
+from recjax.data.rows import binary, membership
+from recjax.data.values import to_id
+from recjax.errors import require, require_at_least, require_seed
+from recjax.files import PathLike
+from recjax.highlights.model import LENGTH, Marked
+from recjax.progress import log, track
+from recjax.rationales.extraction.extractor import extractor_for
+from recjax.reasons import Reader, Reasoner
+from recjax.results import (
+    Explanation,
+    Highlight,
+    Prediction,
+    Ranking,
+    Reasons,
+    Recommendation,
+    Recommendations,
+    Results,
+    Summary,
+)
+from recjax.settings import require_known
+from recjax.training import devices
+from recjax.training.model import Fit, Model
+
+Columns = Mapping[str, str] | None
+
+# These are accepted with any model, so that one command line serves several.
+GENERAL_SETTINGS = ("encoder", "epochs")
+
+_ANSWERS = {
+    RATINGS: "predict ratings",
+    TOP_N: "make top-N lists",
+    RATIONALES: "rank rationales",
+    HIGHLIGHTS: "highlight",
+}
+_NEWCOMER_SHRINKAGE = 5
+
+
+class Recommender:
+    """Ratings, top-N lists, rationales and quotes from a table of reviews. Make one with `fit` or `load`."""
+
+    def __init__(self, trained: fitting.Trained) -> None:
+        self._trained, self._corpus = trained, trained.corpus
+
+    @classmethod
+    def fit(
+        cls,
+        reviews: Any,
+        model: str | Model | None = None,
+        *,
+        seed: int = 0,
+        k_core: int = 0,
+        columns: Columns = None,
+        **settings: Any,
+    ) -> "Recommender":
+        """Trains `model`, or else the default for each question that the table's columns can answer.
+
+        `reviews` is anything that `read_reviews` takes, and `settings` are the models' fields, such as `epochs=5`.
+        Settings are chosen on a tenth of the rows, and the result covers all rows.
+        """
+        require_seed(seed)
+        models, extractor = catalog.lineup(model, settings), extractor_for(settings)
+        require_known(settings, [*models.values(), *[extractor] * (RATIONALES in models)], GENERAL_SETTINGS)
+        table = read_reviews(reviews, columns=columns, k_core=k_core)
+        return cls(fitting.train(table, models, extractor, seed, optional=model in (None, "default")))
+
+    @classmethod
+    def load(cls, folder: PathLike) -> "Recommender":
+        devices.keep_compilations()
+        return cls(storage.load(Path(folder).expanduser()))
+
+    def save(self, folder: PathLike) -> None:
+        """Writes the model, with its reviews and user ids, to a new or empty folder or over an earlier model."""
+        storage.save(self._trained, Path(folder).expanduser())
+
+    @property
+    def summary(self) -> Summary:
+        return self._trained.summary
+
+    @property
+    def reviews(self) -> Reviews:
+        return self._corpus.reviews
+
+    @property
+    def fits(self) -> Mapping[str, Fit[Any]]:
+        """Each task's config as it was settled, its arrays and its learning curve."""
+        return self._trained.fits
+
+    def __repr__(self) -> str:
+        return f"Recommender of {len(self.reviews):,} reviews. {self.summary}"
+
+    def update(self, reviews: Any = None, *, forget: Any = None, columns: Columns = None) -> "Recommender":
+        """A new model with further `reviews`, or without the users in `forget`, under the settings chosen before."""
+        require((reviews is None) != (forget is None), "Give either new reviews or the users to forget.")
+        if reviews is not None:
+            needed = [role for role in self.reviews.columns if role not in ("summary", "time")]
+            table = self.reviews.extended(read_reviews(reviews, columns=columns, need=needed))
+        else:
+            users = self._corpus.users.index(read_ids(forget, "user", columns))
+            if strangers := int((users == len(self._corpus.users)).sum()):
+                log.warning("%d of the %d users to forget are not in the model.", strangers, len(users))
+            table = self.reviews.keep(~np.isin(self._corpus.rows.users, users), "forgotten")
+            require(len(table), "No review would be left. Delete the model's folder instead.")
+        return Recommender(fitting.retrain(self._trained, table))
+
+    def predict(self, pairs: Any, *, columns: Columns = None) -> Results[Prediction]:
+        """The rating of each pair, in a table with user and item or in a list of (user, item)."""
+        fit = self._fit(RATINGS)
+        user_ids, item_ids, users, items = self._pairs(pairs, columns)
+        ratings, chances = fit.model.predict(fit.arrays, users, items), fit.model.chances(fit.arrays, users, items)
+        known = (users < len(self._corpus.users)).tolist(), (items < len(self._corpus.items)).tolist()
+        return Results(map(Prediction, user_ids, item_ids, ratings.tolist(), *known, chances))
+
+    def rank(self, pairs: Any, k: int = 10, *, columns: Columns = None) -> Results[Ranking]:
+        """The k best of all rationales for each pair, whether or not the item's reviewers gave them."""
+        require_at_least(1, k=k)
+        fit, phrases = self._fit(RATIONALES), self._corpus.rows.phrases
+        user_ids, item_ids, users, items = self._pairs(pairs, columns)
+        best = fit.model.top(fit.arrays, users, items, len(phrases), k).tolist()
+        return Results(map(Ranking, user_ids, item_ids, ([phrases[index] for index in row] for row in best)))
+
+    def recommend(self, user: str, k: int = 10, **options: Any) -> Recommendations:
+        """One user's list. The options are those of `recommend_all`."""
+        return self.recommend_all([user], k, **options)[0]
+
+    def recommend_all(
+        self,
+        users: Any = None,
+        k: int = 10,
+        *,
+        history: Any = None,
+        candidates: Any = None,
+        exclude: Any = None,
+        reasons: bool = True,
+        columns: Columns = None,
+    ) -> Results[Recommendations]:
+        """A list for each of `users`, or for each person in `history`, without the items that they have reviewed.
+
+        Args:
+            users: Ids, or a table with a user column.
+            k: How long a list is at most.
+            history: A review table of people whom the model need not know. Without a user column it is one person's.
+            candidates: The only items that may be listed, as ids or a table with an item column.
+            exclude: Items that may not be listed.
+            reasons: Whether to add rationales and quotes.
+            columns: The names of those tables' columns, where they are unusual.
+        """
+        require((users is None) != (history is None), "Give either users or a history.")
+        require_at_least(1, k=k)
+        fit, corpus = self._fit(TOP_N), self._corpus
+        allowed = self._among(candidates, columns, True) & ~self._among(exclude, columns, False)
+        if history is None:
+            user_ids = read_ids(users, "user", columns)
+            indices = corpus.users.index(user_ids)
+            seen, texts, offsets = corpus.seen[indices], None, np.zeros(len(indices))
+        else:
+            user_ids, seen, texts, offsets = self._newcomers(history, columns)
+            indices = corpus.users.index(user_ids)
+            seen = binary(seen + corpus.seen[indices])
+        scores, items = fit.model.top(fit.arrays, seen, k, allowed)
+        listed = items >= 0
+        owners = listed.nonzero()[0]
+        predictions = self._predictions(indices[owners], items[listed], offsets[owners])
+        entries = zip(corpus.items.name(items[listed]), scores[listed].tolist(), predictions, strict=True)
+        lists: Results[Recommendations] = Results()
+        with track("Finding reasons", len(user_ids)) as advance:
+            for place, (user_id, user) in enumerate(zip(user_ids, indices.tolist(), strict=True)):
+                own = items[place, listed[place]]
+                if reasons:
+                    found = self._reasons(self._reasoner.reader(user, texts[place] if texts else None), own, True)
+                    advance(1)
+                else:
+                    found = [Reasons([], [], []) for _ in own]
+                chosen = [Recommendation(*next(entries), **vars(each)) for each in found]
+                lists.append(Recommendations(user_id, chosen, user < len(corpus.users)))
+        return lists
+
+    def explain(self, user: str, item: str) -> Explanation:
+        """The predicted rating, and what this item's reviewers say that matters to this user."""
+        if HIGHLIGHTS not in self.fits:
+            self._fit(RATIONALES, "explain")
+        (user_id,), (item_id,), users, items = self._pairs([(user, item)], None)
+        (prediction,) = self._predictions(users, items, np.zeros(1))
+        rows = self._corpus.rows
+        pleased = prediction is None or bool(rows.liked(np.array(prediction + np.ptp(rows.ratings) / 8)))
+        (reasons,) = self._reasons(self._reasoner.reader(int(users[0])), items, pleased)
+        known = bool(users[0] < len(self._corpus.users)), bool(items[0] < len(self._corpus.items))
+        return Explanation(user_id, item_id, prediction, reasons.rationales, reasons.complaints, reasons.quotes, *known)
+
+    def highlight(
+        self, texts: Any, method: str = "default", length: int = LENGTH, *, columns: Columns = None
+    ) -> Results[Highlight]:
+        """The telling part of each text, in a list of strings or in a table with a text column."""
+        require_at_least(1, length=length)
+        fit, rows, stored = self._fit(HIGHLIGHTS), self._corpus.rows, self._trained.highlights
+        texts = read_texts(texts, columns)
+        marks: dict[str, Marked] = {}
+        if method not in ("default", self.summary.models[HIGHLIGHTS]):
+            shared = {name: getattr(fit.model, name) for name in catalog.ENCODER_SETTINGS}
+            highlighter = catalog.create(HIGHLIGHTS, method, shared)
+            fit = highlighter.fit(rows, None, self._trained.seed)
+        elif length == LENGTH and stored is not None:
+            wanted = set(texts)
+            own = np.array([row for row, text in enumerate(rows.texts) if text in wanted], int)
+            marks = {
+                text: Marked(**entry) for text, entry in zip(rows.texts[own], stored.take(own).to_pylist(), strict=True)
+            }
+        if new := [text for text in dict.fromkeys(texts) if text not in marks]:
+            marks |= zip(new, fit.model.mark(fit.arrays, new, length), strict=True)
+        return Results(
+            Highlight(row, [list(span) for span in spans], " ".join(text[start:end] for start, end in spans), tone)
+            for row, text in enumerate(texts)
+            for spans, tone in [marks[text]]
+        )
+
+    def review_weights(self, *, user: str | None = None, item: str | None = None) -> dict[str, float]:
+        """NARRE's attention over one item's reviews, by reviewer, or over one user's reviews, by item."""
+        fit, corpus = self._fit(RATINGS), self._corpus
+        require(hasattr(fit.model, "review_weights"), "Only narre weighs reviews. Train with model='narre'.")
+        require((user is None) != (item is None), "Give either a user or an item.")
+        side, own, other = (
+            ("item", corpus.items, corpus.users) if user is None else ("user", corpus.users, corpus.items)
+        )
+        weights = fit.model.review_weights(fit.arrays, side, own.index([to_id(item if user is None else user)])[0])
+        return dict(zip(other.name(list(weights)), weights.values(), strict=True))
+
+    def _fit(self, task: str, verb: str | None = None) -> Fit[Any]:
+        require(
+            task in self.fits,
+            f"This model ({', '.join(self.summary.models.values())}) cannot {verb or _ANSWERS[task]}. "
+            "Train without --model, on a table with ratings and review text, for one that answers everything.",
+        )
+        return self.fits[task]
+
+    def _pairs(self, pairs: Any, columns: Columns) -> tuple[list[str], list[str], np.ndarray, np.ndarray]:
+        if isinstance(pairs, list | tuple | zip):
+            pairs = list(pairs)
+            if not any(isinstance(pair, Mapping) for pair in pairs):
+                shaped = all(isinstance(pair, list | tuple) and len(pair) == 2 for pair in pairs)
+                require(shaped, "Give the pairs as [(user, item), ...], or as a table.")
+                pairs = {"user": [user for user, _ in pairs], "item": [item for _, item in pairs]}
+        table = read_reviews(pairs, columns=columns, use=(), every_row=True).table
+        user_ids, item_ids = (table[side].fill_null("") for side in ("user", "item"))
+        users, items = self._corpus.users.index(user_ids), self._corpus.items.index(item_ids)
+        return user_ids.to_pylist(), item_ids.to_pylist(), users, items
+
+    def _among(self, items: Any, columns: Columns, otherwise: bool) -> np.ndarray:
+        count = self._corpus.rows.item_count
+        if items is None:
+            return np.full(count, otherwise)
+        indices = self._corpus.items.index(read_ids(items, "item", columns))
+        if strangers := int((indices == count - 1).sum()):
+            log.warning(
+                "%d of the %d items given are not in the model, so they cannot be listed.", strangers, len(indices)
+            )
+        return np.isin(np.arange(count), indices)
+
+    def _newcomers(
+        self, history: Any, columns: Columns
+    ) -> tuple[list[str], sparse.csr_array, list[list[str]], np.ndarray]:
+        """Each person's id, reviewed items and texts, and how far above an unknown user's they rate."""
+        reviews, corpus = read_reviews(history, columns=columns, need=("item",)), self._corpus
+        names = pa.array(reviews["user"] if "user" in reviews else ["newcomer"] * len(reviews)).dictionary_encode()
+        user_ids, people, items = (
+            names.dictionary.to_pylist(),
+            np.asarray(names.indices),
+            corpus.items.index(reviews["item"]),
+        )
+        members = membership(people, len(user_ids))
+        known = items < len(corpus.items)
+        if not known.all():
+            log.warning(
+                "%d of the history's %d reviews are of items that are not in the model.", (~known).sum(), len(known)
+            )
+        texts: list[list[str]] = [[] for _ in user_ids]
+        for person, text in zip(people, reviews["text"] if "text" in reviews else [], strict=False):
+            texts[person].append(text)
+        offsets = np.zeros(len(user_ids))
+        if "rating" in reviews and (fit := self.fits.get(RATINGS)):
+            expected = fit.model.predict(fit.arrays, corpus.users.index(user_ids)[people], items)
+            offsets = members @ (np.array(reviews["rating"]) - expected) / (members.sum(1) + _NEWCOMER_SHRINKAGE)
+        return user_ids, (members * known) @ membership(items, corpus.rows.item_count).T, texts, offsets
+
+    def _predictions(self, users: np.ndarray, items: np.ndarray, offsets: np.ndarray) -> list[float | None]:
+        if not (fit := self.fits.get(RATINGS)):
+            return [None] * len(users)
+        return list(np.clip(fit.model.predict(fit.arrays, users, items) + offsets, *fit.arrays["scale"][:2]).tolist())
+
+    def _reasons(self, reader: Reader, items: np.ndarray, pleased: bool) -> list[Reasons]:
+        scores: Iterable[np.ndarray | None] = [None] * len(items)
+        if RATIONALES in self.fits and len(items):
+            scores = np.asarray(self._rationale_scorer(np.full(len(items), reader.user), items))
+        return [
+            self._reasoner.reasons(reader, item, row, pleased) for item, row in zip(items.tolist(), scores, strict=True)
+        ]
+
+    @functools.cached_property
+    def _reasoner(self) -> Reasoner:
+        return Reasoner(self._trained)
+
+    @functools.cached_property
+    def _rationale_scorer(self) -> Any:
+        return self.fits[RATIONALES].model.scorer(self.fits[RATIONALES].arrays)
