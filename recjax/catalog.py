@@ -1,13 +1,14 @@
 """Every model by task and name, and which of them a request and a table call for."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 from recjax import highlights, ratings, rationales, retrieval
 from recjax.data.reviews import Reviews
 from recjax.errors import InputError, require, require_choice
 from recjax.ratings.benefict import Benefict
-from recjax.settings import configure
+from recjax.rationales.extraction.extractor import Extractor
+from recjax.settings import configure, require_known
 from recjax.training.model import Model
 
 RATINGS, TOP_N, RATIONALES, HIGHLIGHTS = "ratings", "top_n", "rationales", "highlights"
@@ -37,6 +38,11 @@ def create(task: str, name: str, settings: Mapping[str, Any]) -> Any:
     folder = TASKS[task]
     require_choice("method" if task == HIGHLIGHTS else f"{task} model", name, [*folder.MODELS, "default"])
     return configure(folder.MODELS[folder.DEFAULT if name == "default" else name](), settings)
+
+
+def require_settings(settings: Mapping[str, Any], models: Iterable[Model], extracting: bool) -> None:
+    """Refuses a setting that nothing here has. `encoder` and `epochs` always pass, so one command serves many models."""
+    require_known(settings, [*models, *[Extractor()] * extracting], also=("encoder", "epochs"))
 
 
 def answerable(reviews: Reviews, model: Model) -> bool:

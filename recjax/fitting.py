@@ -61,15 +61,16 @@ def train(reviews: Reviews, models: Mapping[str, Model], extractor: Extractor, s
 
     fits, validation = {}, {}
     for task, model in chosen.items():
-        fit: Fit[Any] = model.fit(known, held_out or None, seed)
-        if task in catalog.PREDICTORS and held_out:
+        chooses = task in catalog.PREDICTORS and len(held_out) > 0
+        fit: Fit[Any] = model.fit(known, held_out, seed) if chooses else model.fit(corpus.rows, None, seed)
+        if chooses:
             rivals = {catalog.name_of(model): fit}
             for name in catalog.PREDICTORS[task].BASELINES:
                 rivals[name] = rivals.get(name) or catalog.create(task, name, {}).fit(known, held_out, seed)
             cases = {name: f.model.quality(f.arrays, known, held_out, VALIDATION_LISTS) for name, f in rivals.items()}
             if all(cases.values()):
                 validation[task] = {name: _shown(mean_quality(each)) for name, each in cases.items()}
-        fits[task] = fit.model.refit(fit, corpus.rows, seed) if held_out else fit
+        fits[task] = fit.model.refit(fit, corpus.rows, seed) if chooses else fit
     return _finish(corpus, fits, extractor, seed, validation, started)
 
 

@@ -31,14 +31,10 @@ from recjax.results import (
     Results,
     Summary,
 )
-from recjax.settings import require_known
 from recjax.training import devices
 from recjax.training.model import Fit, Model
 
 Columns = Mapping[str, str] | None
-
-# These are accepted with any model, so that one command line serves several.
-GENERAL_SETTINGS = ("encoder", "epochs")
 
 _ANSWERS = {
     RATINGS: "predict ratings",
@@ -73,7 +69,7 @@ class Recommender:
         """
         require_seed(seed)
         models, extractor = catalog.lineup(model, settings), extractor_for(settings)
-        require_known(settings, [*models.values(), *[extractor] * (RATIONALES in models)], GENERAL_SETTINGS)
+        catalog.require_settings(settings, models.values(), extracting=RATIONALES in models)
         table = read_reviews(reviews, columns=columns, k_core=k_core)
         return cls(fitting.train(table, models, extractor, seed, optional=model in (None, "default")))
 

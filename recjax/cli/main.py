@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 
 import recjax
 from recjax.cli import verbs
-from recjax.cli.verb import COLUMNS, DATA, JSON, K_CORE, SEED, Arguments, Flag, Verb, as_command
+from recjax.cli.verb import COLUMNS, DATA, JSON, K_CORE, OUT, SEED, SEEDS, Arguments, Flag, Verb, as_command
 from recjax.errors import require_choice
 
 _MODEL_DIR = Flag("model_dir", "The folder of a trained model.", required=True)
@@ -103,9 +103,9 @@ VERBS = dict(
             DATA,
             Flag("models", "The models, such as bias,benefict. Each is tested against the first.", list, required=True),
             Flag("task", "ratings, top_n or rationales, where the models' names leave that open."),
-            Flag("seeds", "How many splits.", int, 5),
+            SEEDS,
             Flag("split", "random or time.", str, "random"),
-            Flag("out", "A folder for the results. The same command goes on from the runs kept there."),
+            OUT._replace(default=None),
             _ENCODER,
             _EPOCHS,
             K_CORE,

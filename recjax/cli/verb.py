@@ -14,6 +14,7 @@ from typing import Any, NamedTuple
 
 from absl import flags
 
+import recjax
 from recjax.errors import InputError, require
 from recjax.progress import log
 from recjax.results import printable
@@ -39,6 +40,8 @@ COLUMNS = tuple(Flag(f"{role}_column", f"The {role} column, if its name is unusu
 DATA = Flag("data", "A file, an EXTRA folder, or a data set's name such as amazon:Digital_Music.", required=True)
 K_CORE = Flag("k_core", "Keep only the users and items with this many reviews.", int, 0)
 SEED = Flag("seed", "The seed of all randomness.", int, 0)
+OUT = Flag("out", "The folder for the results. The same command goes on from the runs kept there.", str, "results")
+SEEDS = Flag("seeds", "How many splits.", int, 5)
 JSON = Flag("json", "Print JSON Lines.", bool, False)
 
 
@@ -56,6 +59,12 @@ class Arguments:
     def given(self, *names: str) -> dict[str, Any]:
         """Those of these flags that have a value. The library's defaults hold for the rest."""
         return {name: value for name in names if (value := getattr(self, name)) is not None}
+
+    def reviews(self, **options: Any) -> Any:
+        """The table that --data, --k_core and the column flags describe."""
+        reviews = recjax.read_reviews(self.data, columns=self.columns, k_core=self.k_core, **options)
+        log.info("%s", reviews)
+        return reviews
 
     def show(self, records: Iterable[Any], text: str | None = None) -> None:
         """Prints each record for a person, or `text` in their place, or with --json a line of JSON for each."""

@@ -40,7 +40,7 @@ def train(arguments: Arguments) -> None:
     """Train on a table of reviews, and save the model."""
     _require_destination(arguments.out)
     settings = arguments.settings | arguments.given("encoder", "epochs")
-    model = recjax.Recommender.fit(_read(arguments), arguments.model, seed=arguments.seed, **settings)
+    model = recjax.Recommender.fit(arguments.reviews(), arguments.model, seed=arguments.seed, **settings)
     _save(model, arguments.out)
     arguments.show([model.summary])
 
@@ -89,7 +89,7 @@ def highlight(arguments: Arguments) -> None:
 def extract(arguments: Arguments) -> None:
     """Find the rationales in reviews, and write a rationale table."""
     require_output_file(Path(arguments.out), ".jsonl", arguments.data)
-    rows = recjax.extract(_read(arguments, need=("user", "item", "text")), **arguments.settings)
+    rows = recjax.extract(arguments.reviews(need=("user", "item", "text")), **arguments.settings)
     write_text(Path(arguments.out), "".join(as_json(row) + "\n" for row in rows))
     distinct, covered = (
         len({phrase for row in rows for phrase in row.rationales}),
@@ -113,7 +113,7 @@ def encode(arguments: Arguments) -> None:
 def compare(arguments: Arguments) -> None:
     """Train and test several models on the same splits."""
     options = arguments.settings | arguments.given("task", "seeds", "split", "out", "encoder", "epochs")
-    scores = recjax.compare(_read(arguments), arguments.models, **options)
+    scores = recjax.compare(arguments.reviews(), arguments.models, **options)
     table = tables.comparison_table(scores)
     if arguments.out:
         tables.write_results(Path(arguments.out, "comparison"), scores, table)
@@ -165,12 +165,6 @@ def models(_: Arguments) -> None:
                     "      "
                     + " ".join(f"--{key}" + f"={value}" * (value is not None) for key, value in settings.items())
                 )
-
-
-def _read(arguments: Arguments, **options: Any) -> Any:
-    reviews = recjax.read_reviews(arguments.data, columns=arguments.columns, k_core=arguments.k_core, **options)
-    log.info("%s", reviews)
-    return reviews
 
 
 def _load(arguments: Arguments) -> Any:

@@ -3,7 +3,7 @@
 import dataclasses
 import math
 import warnings
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -16,9 +16,7 @@ from recjax.errors import require, require_at_least, require_choice
 from recjax.evaluation.protocol import Run, Trial
 from recjax.files import PathLike, require_writable
 from recjax.rationales.extraction.extractor import extractor_for
-from recjax.recommender import GENERAL_SETTINGS
 from recjax.results import Results
-from recjax.settings import require_known
 from recjax.training.model import mean_quality
 
 _ACTIVITY = {"0": (0, 0), "1-2": (1, 2), "3-5": (3, 5), "6-19": (6, 19), "20+": (20, math.inf)}
@@ -69,29 +67,42 @@ def compare(
     """
     names = list(dict.fromkeys(name.strip() for name in (models.split(",") if isinstance(models, str) else models)))
     require(names, "Name at least one model.")
-    require_at_least(1, seeds=seeds)
     tasks = {catalog.task_of(name) for name in names if name != "default"}
     if task is not None:
         require_choice("task", task, catalog.PREDICTORS)
         tasks.add(task)
     require(len(tasks) <= 1, f"These models answer different questions ({', '.join(sorted(tasks))}). Compare one kind.")
-    if out is not None:
-        require_writable(Path(out, "runs"))
     table = read_reviews(reviews, columns=columns, k_core=k_core)
     task = tasks.pop() if tasks else _task_for(table)
     names += ["counts"] * (task == RATIONALES and "counts" not in names)
-    configs, extractor = {name: catalog.create(task, name, settings) for name in names}, extractor_for(settings)
-    require_known(settings, [*configs.values(), *[extractor] * (task == RATIONALES)], GENERAL_SETTINGS)
+    configs = configured(task, names, settings)
 
     runs: dict[str, list[Run]] = {name: [] for name in names}
     activity = []
-    for seed in range(seeds):
-        trial = Trial(table, task, seed, split, extractor, None if out is None else Path(out, "runs"))
+    for trial in trials(table, task, seeds, split, settings, out):
         for name, config in {name: trial.prepared(config) for name, config in configs.items()}.items():
             runs[name].append(trial.run(config))
         activity.append(trial.test_user_activity())
     # Every seed gives the same split by time, so only the test cases vary there.
     return scores(runs, np.concatenate(activity) if task == RATINGS else None, pair_cases=split == "time")
+
+
+def configured(task: str, names: Sequence[str], settings: Mapping[str, Any]) -> dict[str, Any]:
+    """The named models, each with those of `settings` that it has. A setting that none has is refused."""
+    models = {name: catalog.create(task, name, settings) for name in names}
+    catalog.require_settings(settings, models.values(), extracting=task == RATIONALES)
+    return models
+
+
+def trials(
+    reviews: Reviews, task: str, seeds: int, split: str, settings: Mapping[str, Any], out: PathLike | None
+) -> Iterator[Trial]:
+    """A trial for each seed, which keeps its runs under `out`."""
+    require_at_least(1, seeds=seeds)
+    folder = None if out is None else Path(out, "runs")
+    if folder:
+        require_writable(folder / "run")
+    return (Trial(reviews, task, seed, split, extractor_for(settings), folder) for seed in range(seeds))
 
 
 def _task_for(reviews: Reviews) -> str:

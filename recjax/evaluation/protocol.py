@@ -5,7 +5,7 @@ import functools
 import json
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -26,9 +26,12 @@ from recjax.rationales.extraction.extractor import Extractor
 from recjax.settings import settings_of
 from recjax.training import devices
 from recjax.training.checkpoints import fingerprint
-from recjax.training.model import Predictor
+from recjax.training.loop import DivergedError
+from recjax.training.model import Fit, Predictor, mean_quality
+from recjax.training.ranking import NDCG
 
 Result = TypeVar("Result")
+Variants = Mapping[str, Sequence[Any]]
 
 
 @dataclasses.dataclass(frozen=True)
@@ -101,39 +104,69 @@ class Trial:
         catalog.require_answerable(self._corpus.reviews, model)
         return model.prepared(self._corpus.rows)
 
-    def run(self, model: Predictor, test: bool = True, variants: dict[str, list[Any]] | None = None) -> Run:
-        """Trains and scores `model`. Without `test`, the test rows stay unread and `cases` is empty.
+    def run(self, model: Predictor, variants: Variants | None = None) -> Run:
+        """Trains `model` and scores it on the test rows.
 
         `variants` lists other values of settings that matter only in scoring. Their cases bear names such as
         "ndcg@10 mu=0.5".
         """
-        model = self.prepared(model)
-        path = self._folder and self._folder / f"{fingerprint(f'{model} {test} {variants}', self._identity)}.npz"
-        if path and path.exists():
-            return _read(path)
-        log.info("%s, seed %d", catalog.name_of(model), self.seed)
-        run = self._run(model, test, variants or {})
-        if path:
-            _write(run, path)
-        return run
+        return self.best_of([model], variants)
 
-    def _run(self, model: Predictor, test: bool, variants: dict[str, list[Any]]) -> Run:
-        known, validation, held_out = map(self.rows.take, self.split)
+    def best_of(self, candidates: Sequence[Predictor], variants: Variants | None = None) -> Run:
+        """`run` for the candidate that does best on the validation rows. One that diverges is passed over."""
+        tried = self._tried([self.prepared(model) for model in candidates])
+        model, run, fit = min(tried, key=lambda entry: _validation_loss(entry[1]))
+        return self._kept(f"{model} test {variants}", lambda: self._test(model, run, fit, variants or {}))
+
+    def validate(self, model: Predictor) -> Run:
+        """Trains `model` and leaves the test rows unread, so `cases` is empty."""
+        return next(self._tried([self.prepared(model)]))[1]
+
+    def _tried(self, models: Sequence[Predictor]) -> Iterator[tuple[Predictor, Run, Fit[Any] | None]]:
+        """Each model with its validation run, and its fit unless the run was kept from before."""
+        failures = 0
+        for model in models:
+            fits: list[Fit[Any]] = []
+            try:
+                run = self._kept(str(model), functools.partial(self._fit, model, fits.append))
+            except DivergedError:
+                log.warning("%s diverged.", model)
+                if (failures := failures + 1) == len(models):
+                    raise
+            else:
+                yield model, run, fits.pop() if fits else None
+
+    def _kept(self, description: str, work: Callable[[], Run]) -> Run:
+        if self._folder is None:
+            return work()
+        path = self._folder / f"{fingerprint(description, self._identity)}.npz"
+        if not path.exists():
+            _write(work(), path)
+        return _read(path)
+
+    def _fit(self, model: Predictor, keep: Callable[[Fit[Any]], None]) -> Run:
+        log.info("Training %s on split %d.", catalog.name_of(model), self.seed + 1)
+        known, validation = self.rows.take(self.split.train), self.rows.take(self.split.validation)
         fit, seconds, peak = _measured(lambda: model.fit(known, validation or None, self.seed))
+        keep(fit)
         checked = fit.model.quality(fit.arrays, known, validation)
-        run = Run(settings_of(fit.model), {}, checked, list(fit.curve), list(fit.epoch_seconds), seconds, peak)
-        if not test:
-            return run
-        if self.task != RATINGS and validation:
-            first, known = fit, self.rows.take(np.union1d(self.split.train, self.split.validation))
-            fit, more, higher = _measured(lambda: first.model.refit(first, known, self.seed))
-            run = dataclasses.replace(run, seconds=seconds + more, peak_megabytes=max(peak, higher))
-        run.cases.update(fit.model.quality(fit.arrays, known, held_out))
-        require(run.cases, f"No test row can be judged for {self.task}. Bring more rows.")
+        return Run(settings_of(fit.model), {}, checked, list(fit.curve), list(fit.epoch_seconds), seconds, peak)
+
+    def _test(self, model: Predictor, run: Run, first: Fit[Any] | None, variants: Variants) -> Run:
+        fits = [first] if first else []
+        if not fits:
+            self._fit(model, fits.append)
+        fit, known, held_out = fits[0], self.rows.take(self.split.train), self.rows.take(self.split.test)
+        if self.task != RATINGS and len(self.split.validation):
+            known = self.rows.take(np.union1d(self.split.train, self.split.validation))
+            fit, more, peak = _measured(lambda: fits[0].model.refit(fits[0], known, self.seed))
+            run = dataclasses.replace(run, seconds=run.seconds + more, peak_megabytes=max(run.peak_megabytes, peak))
+        cases = fit.model.quality(fit.arrays, known, held_out)
+        require(cases, f"No test row can be judged for {self.task}. Bring more rows.")
         for name, value in ((name, value) for name, values in variants.items() for value in values):
-            cases = dataclasses.replace(fit.model, **{name: value}).quality(fit.arrays, known, held_out)
-            run.cases.update({f"{metric} {name}={value}": values for metric, values in cases.items()})
-        return run
+            varied = dataclasses.replace(fit.model, **{name: value}).quality(fit.arrays, known, held_out)
+            cases |= {f"{metric} {name}={value}": values for metric, values in varied.items()}
+        return dataclasses.replace(run, cases=cases)
 
     @functools.cached_property
     def _identity(self) -> list[Any]:
@@ -146,6 +179,11 @@ class Trial:
         """For each test row, how many training rows its user has."""
         users = self.rows.users
         return np.bincount(users[self.split.train], minlength=self.rows.user_count)[users[self.split.test]]
+
+
+def _validation_loss(run: Run) -> float:
+    metrics = mean_quality(run.validation)
+    return metrics.get("rmse", -metrics.get(NDCG, 0))
 
 
 def _measured(work: Callable[[], Result]) -> tuple[Result, float, float]:

@@ -123,7 +123,7 @@ class Benefict(UsesEncoder, NeuralRatingModel):
 
     def refit(self, fit: Fit[Self], rows: Rows, seed: int) -> Fit[Self]:
         """Keeps the weights that validation chose, and widens the profiles to all of `rows`."""
-        scale = Scale.of(rows)._replace(mean=fit.arrays["scale"][2], spread=fit.arrays["scale"][3])
+        scale = Scale(*fit.arrays["scale"]).covering(rows)
         wider = _profile_arrays(rows, self.review_vectors(fit.arrays, rows.texts))
         return Fit(self, fit.arrays | wider | {"scale": np.array(scale)})
 

@@ -6,7 +6,7 @@ from typing import Self
 import numpy as np
 
 from recjax.data.rows import Rows
-from recjax.ratings.model import Ids, RatingModel, Ratings
+from recjax.ratings.model import Ids, RatingModel, Ratings, error_of
 from recjax.training.model import Arrays, Fit
 from recjax.training.search import choose
 
@@ -22,8 +22,13 @@ class Bias(RatingModel):
     item_shrinkage: float | None = None
 
     def learn(self, train: Rows, validation: Rows | None, seed: int) -> Fit[Self]:
-        loss = (lambda model: model.error(model.solve(train), train, validation)) if validation else None
-        model = choose(self, {"user_shrinkage": _SHRINKAGES, "item_shrinkage": _SHRINKAGES}, loss)
+        def loss(model: "Bias") -> float:
+            assert validation
+            return error_of(model.score(model.solve(train), validation.users, validation.items), train, validation)
+
+        model = choose(
+            self, {"user_shrinkage": _SHRINKAGES, "item_shrinkage": _SHRINKAGES}, loss if validation else None
+        )
         return Fit(model, model.solve(train))
 
     def solve(self, rows: Rows) -> Arrays:

@@ -14,8 +14,8 @@ from recjax.data.rows import Rows
 from recjax.errors import require_at_least
 from recjax.ratings import profiles
 from recjax.ratings.model import Ids, Ratings, Regression, apply_in_blocks
-from recjax.ratings.words import TextCnn, WordModel, dropout, with_given_words
-from recjax.training.loop import Batch
+from recjax.ratings.words import TextCnn, WordModel, with_given_words
+from recjax.training.loop import Batch, dropout
 from recjax.training.model import Arrays
 
 _SIDES = ("user", "item")

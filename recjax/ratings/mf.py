@@ -66,7 +66,7 @@ class Mf(NeuralRatingModel):
             data=(),
             init=init,
             predict=lambda params, _, batch: apply(params, batch, "__call__"),
-            penalty=lambda params, batch: self.l2 * apply(params, batch, "squares"),
+            penalty=lambda params, _, batch: self.l2 * apply(params, batch, "squares"),
             arrays=lambda params: {"params": params},
             tables={"user": ("users", "user_biases"), "item": ("items", "item_biases")},
         )

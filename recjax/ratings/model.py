@@ -34,6 +34,10 @@ class Scale(NamedTuple):
         ratings = rows.ratings.astype(float)
         return cls(ratings.min(), ratings.max(), ratings.mean(), ratings.std() or 1.0)
 
+    def covering(self, rows: Rows) -> "Scale":
+        """These standard units, with the range of `rows`."""
+        return self._replace(low=float(rows.ratings.min()), high=float(rows.ratings.max()))
+
     def standard(self, rows: Rows) -> Rows:
         return dataclasses.replace(rows, ratings=np.float32((rows.ratings - self.mean) / self.spread))
 
@@ -74,10 +78,10 @@ class RatingModel(Predictor):
         errors = self.predict(arrays, rows.users, rows.items) - rows.ratings
         return {"rmse": errors**2, "mae": np.abs(errors)} if rows else {}
 
-    def error(self, arrays: Arrays, train: Rows, validation: Rows) -> float:
-        """The validation RMSE in standard units, with scores kept to the range of `train`."""
-        scores = self.score(arrays, validation.users, validation.items)
-        return float(rmse(np.clip(scores, train.ratings.min(), train.ratings.max()), validation.ratings))
+
+def error_of(scores: Ratings, train: Rows, validation: Rows) -> float:
+    """The RMSE of `scores` for the validation rows, once they are kept to the range of `train`."""
+    return float(rmse(np.clip(scores, train.ratings.min(), train.ratings.max()), validation.ratings))
 
 
 @dataclasses.dataclass(frozen=True)
@@ -88,15 +92,17 @@ class Regression:
         predict: The rating of each row in `batch["row"]`, from inputs that leave that row's own pair out.
         arrays: The arrays that `score` needs, from parameters.
         penalty: What is added to each example's loss.
+        examples: The rows to learn from, if not all.
     """
 
     data: PyTree
     init: Callable[[Array], PyTree]
     predict: Callable[[PyTree, PyTree, loop.Batch], Float[Array, " batch"]]
     arrays: Callable[[PyTree], Arrays]
-    penalty: Callable[[PyTree, loop.Batch], Float[Array, " batch"] | float] = lambda params, batch: 0.0
+    penalty: Callable[[PyTree, PyTree, loop.Batch], Float[Array, " batch"] | float] = lambda params, data, batch: 0.0
     tables: Mapping[str, Sequence[str]] = dataclasses.field(default_factory=dict)
     rates: Mapping[str, float] = dataclasses.field(default_factory=dict)
+    examples: Ids | None = None
 
 
 @dataclasses.dataclass(frozen=True)
@@ -109,18 +115,24 @@ class NeuralRatingModel(Schedule, RatingModel):
     def learn(self, train: Rows, validation: Rows | None, seed: int) -> Fit[Self]:
         regression = self.regression(train)
 
-        def draw(data: PyTree, rows: Array, _: Array) -> loop.Batch:
-            return {"row": rows} | {name: column[rows] for name, column in data["rows"].items()}
+        def draw(data: PyTree, numbers: Array, _: Array) -> loop.Batch:
+            return {name: column[numbers] for name, column in data["rows"].items()}
 
         def loss(params: PyTree, data: PyTree, batch: loop.Batch) -> Array:
             errors = regression.predict(params, data["model"], batch) - batch["rating"]
-            return errors**2 + regression.penalty(params, batch)
+            return errors**2 + regression.penalty(params, data["model"], batch)
 
-        data = {"model": regression.data, "rows": {"user": train.users, "item": train.items, "rating": train.ratings}}
-        task = loop.Task(len(train), data, regression.init, draw, loss, regression.tables, regression.rates)
-        validate = (lambda params: self.error(regression.arrays(params), train, validation)) if validation else None
-        trained = loop.train(task, self, seed, validate)
+        examples = np.arange(len(train)) if regression.examples is None else regression.examples
+        columns = {"row": examples, "user": train.users[examples], "item": train.items[examples]}
+        data = {"model": regression.data, "rows": columns | {"rating": train.ratings[examples]}}
+        task = loop.Task(len(examples), data, regression.init, draw, loss, regression.tables, regression.rates)
+        trained = loop.train(task, self, seed, self.validator(regression, train, validation) if validation else None)
         return trained.as_fit(self, regression.arrays(trained.params))
+
+    def validator(self, regression: Regression, train: Rows, validation: Rows) -> Callable[[PyTree], float]:
+        """A function from parameters to their validation RMSE."""
+        pairs = validation.users, validation.items
+        return lambda params: error_of(self.score(regression.arrays(params), *pairs), train, validation)
 
 
 @functools.partial(jax.jit, static_argnums=(0, 1, 2))

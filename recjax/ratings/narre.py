@@ -11,11 +11,11 @@ from jaxtyping import Array, Bool, Float, Int, PyTree
 from scipy import sparse
 
 from recjax.data.rows import Rows
-from recjax.errors import require_at_least
+from recjax.errors import require, require_at_least
 from recjax.ratings import profiles
 from recjax.ratings.model import Ids, Ratings, Regression, apply_in_blocks
-from recjax.ratings.words import TextCnn, WordModel, dropout, with_given_words
-from recjax.training.loop import Batch
+from recjax.ratings.words import TextCnn, WordModel, with_given_words
+from recjax.training.loop import Batch, dropout
 from recjax.training.model import Arrays
 from recjax.training.rowwise import Table
 
@@ -68,14 +68,16 @@ class NarreNetwork(nn.Module):
 
 @dataclasses.dataclass(frozen=True)
 class Narre(WordModel):
-    """NARRE. A side shows as many reviews as 90% of its kind have, `max_reviews` at most, of `review_words` words."""
+    """NARRE. Each side reads as many reviews as covers `review_coverage` of its kind, and `max_reviews` at most."""
 
+    review_coverage: float = 0.9
     max_reviews: int = 20
     review_words: int = 100
 
     def __post_init__(self) -> None:
         super().__post_init__()
         require_at_least(1, max_reviews=self.max_reviews, review_words=self.review_words)
+        require(self.review_coverage <= 1, f"review_coverage must be from 0 to 1, not {self.review_coverage}.")
 
     def regression(self, train: Rows) -> Regression:
         words, given = self.read_words(train.texts, self.review_words)
@@ -85,7 +87,9 @@ class Narre(WordModel):
             side: {"shelves": profiles.shelve(reviews, pairs, *group), "ids": group[0]} for side, group in sides.items()
         }
         data = jax.device_put(data | {"words": np.maximum(words, 0)})
-        usual = {side: np.quantile(np.unique_counts(ids).counts, 0.9) for side, (ids, _) in sides.items()}
+        usual = {
+            side: np.quantile(np.unique_counts(ids).counts, self.review_coverage) for side, (ids, _) in sides.items()
+        }
         shown = {side: min(int(np.ceil(count)), self.max_reviews) for side, count in usual.items()}
 
         def inputs(data: PyTree, side: str, owners: Array, rows: Array | None = None) -> tuple[Array, ...]:

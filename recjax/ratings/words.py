@@ -55,14 +55,6 @@ class TextCnn(nn.Module):
         return nn.relu(peaks + bias).reshape(*words.shape[:-1], self.filters)
 
 
-def dropout(x: Float[Array, "batch width"], rate: float, keys: Array | None, salt: int) -> Float[Array, "batch width"]:
-    """Dropout with a key for each example. Without keys it does nothing."""
-    if keys is None:
-        return x
-    kept = jax.vmap(lambda key: jax.random.bernoulli(jax.random.fold_in(key, salt), 1 - rate, x.shape[1:]))(keys)
-    return x * kept / (1 - rate)
-
-
 @dataclasses.dataclass(frozen=True)
 class WordModel(NeuralRatingModel):
     """The settings that both papers use. `word_vectors` is a GloVe or word2vec file, whose width then holds."""

@@ -61,3 +61,10 @@ def write_results(stem: Path, results: Any, text: str) -> None:
     """Writes `results` to STEM.json and `text` to STEM.md."""
     write_text(stem.with_suffix(".json"), json.dumps(results, indent=1, default=dataclasses.asdict) + "\n")
     write_text(stem.with_suffix(".md"), text + "\n")
+
+
+def write_table(stem: Path, title: str, header: Sequence[str], rows: Sequence[Sequence[Any]], digits: int = 4) -> str:
+    """Writes one table as JSON records and as Markdown, and returns the Markdown."""
+    text = f"{title}\n\n{markdown(header, rows, digits)}"
+    write_results(stem, [dict(zip(header, row, strict=True)) for row in rows], text)
+    return text

@@ -11,7 +11,7 @@ from scipy import sparse
 from recjax.data.rows import Rows
 from recjax.errors import require_at_least
 from recjax.retrieval.model import RetrievalModel, Scorer
-from recjax.retrieval.spectrum import leading_eigenvectors
+from recjax.training.linear import leading_eigenvectors
 from recjax.training.model import Arrays, Fit
 from recjax.training.search import choose
 

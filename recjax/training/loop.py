@@ -12,7 +12,7 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float, Int, PyTree
 
-from recjax.errors import require
+from recjax.errors import InputError
 from recjax.progress import log, track
 from recjax.training import devices, rowwise
 from recjax.training.checkpoints import checkpoints_of, fingerprint
@@ -23,6 +23,10 @@ Scheduled = TypeVar("Scheduled", bound=Schedule)
 
 _EXAMPLES_PER_DISPATCH = 16384
 _SECONDS_PER_DISPATCH = 1.0
+
+
+class DivergedError(InputError):
+    """The loss stopped being a number."""
 
 
 @dataclasses.dataclass(frozen=True)
@@ -51,6 +55,14 @@ class Task:
     rates: Mapping[str, float] = dataclasses.field(default_factory=dict)
     refresh: Callable[[PyTree], PyTree] | None = None
     steps_per_epoch: int | None = None
+
+
+def dropout(x: Float[Array, "batch ..."], rate: float, keys: Array | None, salt: int = 0) -> Float[Array, "batch ..."]:
+    """Dropout by each example's key, with a different `salt` for each place that uses it. Without keys it is off."""
+    if keys is None:
+        return x
+    kept = jax.vmap(lambda key: jax.random.bernoulli(jax.random.fold_in(key, salt), 1 - rate, x.shape[1:]))(keys)
+    return x * kept / (1 - rate)
 
 
 class Epoch(NamedTuple):
@@ -106,7 +118,7 @@ def train(task: Task, schedule: Schedule, seed: int, validate: Callable[[PyTree]
                 best = None
             params = devices.first(state[0])
             score = validate(params) if validate else math.nan
-            require(math.isfinite(score) or not validate, _DIVERGED)
+            _require_finite(score if validate else loss)
             history.append(Epoch(loss, score, time.monotonic() - started))
             if _best_epoch(history) == len(history):
                 best = params
@@ -119,7 +131,11 @@ def train(task: Task, schedule: Schedule, seed: int, validate: Callable[[PyTree]
     return Trained(best, _best_epoch(history), history)
 
 
-_DIVERGED = "Training diverged: the loss is no longer a number. Nothing was saved. Lower learning_rate."
+def _require_finite(value: float) -> None:
+    if not math.isfinite(value):
+        raise DivergedError(
+            "Training diverged: the loss is no longer a number. Nothing was saved. Lower learning_rate."
+        )
 
 
 def _best_epoch(history: list[Epoch]) -> int:
@@ -164,7 +180,7 @@ class _Stepper:
             plan = order[done : done + self._most], np.uint32([self._seed, epoch * self._steps + done, count])
             state, loss = self._dispatch(state, data, *(np.stack([part] * devices.count()) for part in plan))
             total += float(np.asarray(loss).sum())
-            require(math.isfinite(total), _DIVERGED)
+            _require_finite(total)
             # A step takes from microseconds to seconds. The stride keeps the progress bar moving either way.
             pace = count * _SECONDS_PER_DISPATCH / max(time.monotonic() - started, 1e-6)
             self._stride = int(np.clip(pace, 1, self._most))

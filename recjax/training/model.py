@@ -7,7 +7,7 @@ from typing import Any, ClassVar, Generic, Self, TypeVar
 import numpy as np
 
 from recjax.data.rows import Rows
-from recjax.errors import require, require_at_least
+from recjax.errors import require, require_at_least, require_choice
 
 Arrays = dict[str, Any]
 Kind = TypeVar("Kind", bound="Model", covariant=True)
@@ -60,6 +60,23 @@ class Predictor(Model):
     @abc.abstractmethod
     def quality(self, arrays: Arrays, known: Rows, held_out: Rows, most: int | None = None) -> dict[str, np.ndarray]:
         """Each metric for each case in `held_out`, `most` cases at most. Empty where there is no case to judge."""
+
+
+@dataclasses.dataclass(frozen=True)
+class Ablatable(Model):
+    """A model of named parts. `without` lists those to leave out, joined by "+", to show what each one gives."""
+
+    parts: ClassVar[tuple[str, ...]] = ()
+
+    without: str = ""
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        for part in filter(None, self.without.split("+")):
+            require_choice("part", part, self.parts)
+
+    def uses(self, part: str) -> bool:
+        return part not in self.without.split("+")
 
 
 def mean_quality(cases: dict[str, np.ndarray]) -> dict[str, float]:

@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from recjax.rationales.extraction import lexicon
+from recjax.data import english
 
 Words = tuple[str, ...]
 
@@ -47,8 +47,8 @@ def extra_clauses(text: str) -> Iterator[Clause]:
         words = words_of(piece[0])
         if (
             len(words) > 1
-            and lexicon.FIRST_PERSON.isdisjoint(words)
-            and {"NN", "JJ"} <= {lexicon.tag(w)[:2] for w in words}
+            and english.FIRST_PERSON.isdisjoint(words)
+            and {"NN", "JJ"} <= {english.tag(w)[:2] for w in words}
         ):
             yield _clause(text, list(_WORD.finditer(text, *piece.span())))
 
@@ -63,13 +63,13 @@ def opinion_clauses(text: str) -> Iterator[Clause]:
         denied = False
         for start, end in zip(edges[::2], edges[1::2], strict=True):
             words = words_of(text[start:end])
-            if not lexicon.SUPPOSING.isdisjoint(words):
+            if not english.SUPPOSING.isdisjoint(words):
                 break
-            negated = not lexicon.NEGATIONS.isdisjoint(words) or "n't" in text[start:end].lower().replace("’", "'")
+            negated = not english.NEGATIONS.isdisjoint(words) or "n't" in text[start:end].lower().replace("’", "'")
             if 1 < len(words) <= 2 * _MOST_WORDS and not denied:
                 yield from _judgements(text, words, start, end, splitting=not negated)
             # In "not a big, bright room" the negation reaches past the comma.
-            denied = negated and text[end : end + 1] == "," and bool(words) and lexicon.judges(words[-1])
+            denied = negated and text[end : end + 1] == "," and bool(words) and english.judges(words[-1])
 
 
 def _judgements(text: str, words: Words, start: int, end: int, splitting: bool) -> Iterator[Clause]:
@@ -80,7 +80,7 @@ def _judgements(text: str, words: Words, start: int, end: int, splitting: bool) 
         if word == "and" and _is_judgement(words[first:place]) and _stands_alone(words[place + 1 :]):
             bounds[-1:] = [(first, place), (place + 1, last)]
     for first, last in bounds:
-        while first < last and words[first] in lexicon.CONNECTIVES - {"well"}:
+        while first < last and words[first] in english.CONNECTIVES - {"well"}:
             first += 1
         if last - first <= _MOST_WORDS and _is_judgement(words[first:last]):
             matches = list(_WORD.finditer(text, start, end))
@@ -89,30 +89,30 @@ def _judgements(text: str, words: Words, start: int, end: int, splitting: bool) 
 
 
 def _is_topic(word: str) -> bool:
-    noun = lexicon.tag(word).startswith("NN") and word not in lexicon.FILLERS and not lexicon.is_negation(word)
-    return noun and word not in lexicon.VERDICTS and not lexicon.sentiment().lexicon.get(word)
+    noun = english.tag(word).startswith("NN") and word not in english.FILLERS and not english.is_negation(word)
+    return noun and word not in english.VERDICTS and not english.sentiment().lexicon.get(word)
 
 
 def _stands_alone(words: Words) -> bool:
-    return any(map(lexicon.judges, words)) and any(lexicon.tag(word).startswith("NN") for word in words)
+    return any(map(english.judges, words)) and any(english.tag(word).startswith("NN") for word in words)
 
 
 def _is_judgement(words: Words) -> bool:
-    if len(words) < 2 or words[0] in lexicon.LEANING or not lexicon.FIRST_PERSON.isdisjoint(words):
+    if len(words) < 2 or words[0] in english.LEANING or not english.FIRST_PERSON.isdisjoint(words):
         return False
-    unfinished = lexicon.tag(words[-1]) in ("DT", "IN", "TO", "CC") or words[-1] in ("is", "was", "are", "were")
+    unfinished = english.tag(words[-1]) in ("DT", "IN", "TO", "CC") or words[-1] in ("is", "was", "are", "were")
     return not unfinished and _stands_alone(words)
 
 
 def meaning_of(words: Words) -> Meaning:
     """Splits a clause into its neutral nouns, the topic, and all else that carries meaning, the opinion."""
-    content = [(_is_topic(word), word) for word in words if word not in lexicon.FILLERS]
+    content = [(_is_topic(word), word) for word in words if word not in english.FILLERS]
     topic = [word for is_topic, word in content if is_topic]
     opinion = [
-        "not" if word.endswith("n't") else lexicon.SYNONYM.get(word, word) for is_topic, word in content if not is_topic
+        "not" if word.endswith("n't") else english.SYNONYM.get(word, word) for is_topic, word in content if not is_topic
     ]
     topics = sum(is_topic for is_topic, _ in itertools.groupby(words, _is_topic))
     if topics > 1 and len(opinion) > 1:
         # "Large room with small bath": which opinion goes with which noun matters.
-        return Meaning(tuple(lexicon.SYNONYM.get(word, word) for _, word in content), " ".join(topic))
-    return Meaning(tuple(opinion if any(map(lexicon.is_negation, opinion)) else sorted(set(opinion))), " ".join(topic))
+        return Meaning(tuple(english.SYNONYM.get(word, word) for _, word in content), " ".join(topic))
+    return Meaning(tuple(opinion if any(map(english.is_negation, opinion)) else sorted(set(opinion))), " ".join(topic))

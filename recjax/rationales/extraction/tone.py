@@ -3,8 +3,9 @@
 import numpy as np
 import pyarrow as pa
 
+from recjax.data import english
 from recjax.data.rows import Rows
-from recjax.rationales.extraction import clauses, lexicon
+from recjax.rationales.extraction import clauses
 from recjax.rationales.semantic import have_text
 
 _PRIOR_MENTIONS = 10
@@ -31,6 +32,6 @@ def describe(rows: Rows) -> pa.Table:
 
 def _valence(words: clauses.Words) -> float:
     """From -1 to 1. "Too" and "could be" turn any quality into a complaint."""
-    if not any(map(lexicon.is_negation, words)) and ("too" in words[:-1] or {"could", "should"} & set(words)):
+    if not any(map(english.is_negation, words)) and ("too" in words[:-1] or {"could", "should"} & set(words)):
         return -0.4
-    return float(lexicon.sentiment().polarity_scores(" ".join(words))["compound"])
+    return float(english.sentiment().polarity_scores(" ".join(words))["compound"])

@@ -1,4 +1,4 @@
-"""What extraction knows about English words."""
+"""What recjax knows about English words."""
 
 import functools
 from typing import Any

@@ -1,0 +1,123 @@
+"""Table 3 of Xu et al. (2022): the rationale rankers, each with the paper's search, and a sweep of μ."""
+
+import itertools
+from pathlib import Path
+
+import numpy as np
+
+from recjax.catalog import RATIONALES
+from recjax.cli.verb import COLUMNS, DATA, K_CORE, OUT, SEEDS, Arguments, Flag, script
+from recjax.evaluation.comparison import configured, scores, trials
+from recjax.report import plots, tables
+from recjax.settings import configure
+
+METRICS = ("ndcg@10", "precision@10", "recall@10", "f1@10")
+MODELS = ("bper", "rand", "pitf", "bper+", "bper-large", "se-bper", "se-bper+")
+PUBLISHED = {  # nDCG, precision, recall and F1 at 10, in percent
+    "Amazon": {
+        "rand": (0.014, 0.004, 0.027, 0.006),
+        "pitf": (9.366, 1.824, 14.125, 3.149),
+        "bper": (10.285, 1.942, 15.147, 3.360),
+        "bper+": (10.623, 1.919, 14.936, 3.317),
+        "bper-large": (10.422, 1.956, 15.044, 3.462),
+        "se-bper": (11.833, 2.175, 16.541, 3.844),
+        "se-bper+": (12.415, 2.306, 17.452, 4.074),
+    },
+    "TripAdvisor": {
+        "rand": (0.005, 0.002, 0.011, 0.004),
+        "pitf": (3.725, 1.111, 5.851, 1.788),
+        "bper": (4.091, 1.236, 6.549, 1.992),
+        "bper+": (4.755, 1.565, 8.151, 2.515),
+        "bper-large": (4.108, 1.241, 6.556, 2.087),
+        "se-bper": (5.042, 1.574, 8.332, 2.647),
+        "se-bper+": (5.117, 1.637, 8.560, 2.748),
+    },
+    "Yelp": {
+        "rand": (0.003, 0.001, 0.007, 0.002),
+        "pitf": (1.844, 0.635, 4.172, 1.068),
+        "bper": (1.912, 0.723, 4.768, 1.218),
+        "bper+": (1.957, 0.742, 4.544, 1.225),
+        "bper-large": (1.928, 0.732, 4.772, 1.270),
+        "se-bper": (2.011, 0.767, 4.925, 1.327),
+        "se-bper+": (2.024, 0.782, 4.981, 1.352),
+    },
+}
+MUS = [step / 10 for step in range(11)]
+POWERS = ["1e-1", "1e-2", "1e-3", "1e-4", "1e-5"]
+
+
+def main(arguments: Arguments) -> None:
+    """Rank rationales with each model. On each split, its settings are searched on validation rows."""
+    models = configured(RATIONALES, [*arguments.models, "counts"], arguments.settings)
+    grid = list(itertools.product(arguments.learning_rates, arguments.l2s, arguments.negative_counts))
+    runs = {name: [] for name in models}
+    for trial in trials(arguments.reviews(), RATIONALES, arguments.seeds, "random", arguments.settings, arguments.out):
+        for name, model in {name: trial.prepared(model) for name, model in models.items()}.items():
+            candidates = (configure(model, {"learning_rate": rate, "l2": l2, "negatives": n}) for rate, l2, n in grid)
+            runs[name].append(
+                trial.best_of(list(dict.fromkeys(candidates)), {"mu": MUS} if hasattr(model, "mu") else {})
+            )
+    results = {(score.model, score.metric): score for score in scores(runs)}
+    write_table(Path(arguments.out, "sebper_table3"), Path(arguments.data).name, runs, results)
+
+    swept = {
+        name: {mu: 100 * results[name, f"ndcg@10 mu={mu}"].mean for mu in MUS}
+        for name in runs
+        if hasattr(models[name], "mu")
+    }
+    if swept:
+        stem, rows = Path(arguments.out, "sebper_mu"), [[name, *values.values()] for name, values in swept.items()]
+        print("\n" + tables.write_table(stem, "nDCG@10 in % by μ", ["model", *map(str, MUS)], rows, digits=2))
+        plots.lines(stem.with_suffix(".png"), {"The weight of the user's side": swept}, "μ", "nDCG@10 in %")
+
+
+def write_table(stem: Path, data: str, runs: dict, results: dict) -> None:
+    rows = []
+    for name, own in runs.items():
+        ndcg, precision, recall = (100 * results[name, metric].mean for metric in METRICS[:3])
+        # The paper's own rows take F1 from the mean precision and the mean recall.
+        f1, first = 2 * precision * recall / (precision + recall or 1), results[name, METRICS[0]]
+        chosen = " ".join(
+            f"{key}={value}" for key in ("learning_rate", "l2", "negatives") if (value := own[0].settings.get(key))
+        )
+        timed = [run for run in own if run.curve]
+        epochs = f"{np.mean([run.settings['epochs'] for run in timed]):g}" if timed else None
+        seconds = round(np.mean([run.epoch_seconds[run.settings["epochs"] - 1] for run in timed])) if timed else None
+        spread = None if first.std is None else 100 * first.std
+        rows.append([data, name, ndcg, precision, recall, f1, spread, first.p_value, epochs, seconds, chosen])
+    rows += [
+        [f"{source} (published)", name, *values, *[None] * 5]
+        for source, table in PUBLISHED.items()
+        for name, values in table.items()
+    ]
+    header = [
+        "data",
+        "model",
+        *METRICS,
+        "nDCG's spread",
+        f"p (above {next(iter(runs))})",
+        "best epoch",
+        "seconds to it",
+    ]
+    print(tables.write_table(stem, "Table 3, in %", [*header, "settings on the first split"], rows, digits=3))
+    series = {
+        source: {row[1]: row[2] for row in rows if row[0] == source} for source in dict.fromkeys(r[0] for r in rows)
+    }
+    plots.bars(stem.with_suffix(".png"), {"Table 3": series}, "nDCG@10 in %")
+
+
+if __name__ == "__main__":
+    script(
+        "sebper_table3",
+        main,
+        DATA,
+        OUT,
+        SEEDS,
+        Flag("models", "The models. Each is tested against the first, and counts is always added.", list, MODELS),
+        Flag("learning_rates", "The learning rates to search.", list, POWERS),
+        Flag("l2s", "The L2 penalties to search.", list, POWERS),
+        Flag("negative_counts", "The numbers of negatives to search.", list, ["2", "3", "4", "5"]),
+        K_CORE,
+        *COLUMNS,
+        settings=True,
+    )

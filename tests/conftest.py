@@ -1,0 +1,103 @@
+import json
+import os
+import re
+from pathlib import Path
+
+import hypothesis
+import pytest
+import safetensors.numpy
+
+import recjax
+from recjax.cli.main import main
+from recjax.data.rows import index_reviews
+from recjax.encoders import pretrained
+from tests.support import bert_tensors
+
+hypothesis.settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
+hypothesis.settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def cache(tmp_path_factory):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("RECJAX_CACHE", str(tmp_path_factory.mktemp("cache")))
+        yield
+
+
+@pytest.fixture(scope="session")
+def shop():
+    return recjax.generate_shop(users=100, items=40, reviews=1200)
+
+
+@pytest.fixture(scope="session")
+def shop_rows():
+    return index_reviews(recjax.generate_shop(users=100, items=40, reviews=1200, rationales=True))[0]
+
+
+@pytest.fixture(scope="session")
+def shop_file(shop, tmp_path_factory):
+    path = tmp_path_factory.mktemp("data") / "shop.csv"
+    shop.to_pandas().to_csv(path, index=False)
+    return path
+
+
+@pytest.fixture(scope="session")
+def tiny(shop, tmp_path_factory):
+    """The folder of a small BERT with random weights, whose vocabulary has the shop's words and all letters."""
+    folder = tmp_path_factory.mktemp("encoder")
+    letters = list("abcdefghijklmnopqrstuvwxyz0123456789")
+    words = sorted(set(re.findall(r"\w+|\S", " ".join(shop["text"]).lower() + " ' ?")) | set(letters))
+    vocabulary = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", *words, *(f"##{letter}" for letter in letters)]
+    sizes = {"vocab_size": len(vocabulary), "hidden_size": 32, "num_hidden_layers": 2, "intermediate_size": 48}
+    (folder / "vocab.txt").write_text("\n".join(vocabulary))
+    (folder / "config.json").write_text(json.dumps({"model_type": "bert", "num_attention_heads": 4, **sizes}))
+    safetensors.numpy.save_file(bert_tensors(**sizes), folder / "model.safetensors")
+    return str(folder)
+
+
+@pytest.fixture(scope="session")
+def hub():
+    """Passes on the name of a pretrained model, or skips the test where it cannot be fetched. CI never skips."""
+
+    def fetched(name):
+        try:
+            pretrained.find(name)
+        except recjax.InputError:
+            if os.environ.get("CI"):
+                raise
+            pytest.skip(f"{name} cannot be fetched")
+        return name
+
+    return fetched
+
+
+@pytest.fixture(scope="session")
+def model(shop, hub):
+    hub(pretrained.MINILM)
+    return recjax.Recommender.fit(shop)
+
+
+@pytest.fixture(scope="session")
+def model_dir(model, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("model")
+    model.save(folder)
+    return folder
+
+
+@pytest.fixture(scope="session")
+def real_data():
+    if not os.environ.get("RECJAX_TEST_DATA"):
+        pytest.skip("RECJAX_TEST_DATA is not set")
+    return Path(os.environ["RECJAX_TEST_DATA"])
+
+
+@pytest.fixture
+def run(capsys):
+    """Runs a verb with --json, and returns its records."""
+
+    def command(verb, *words, **flags):
+        capsys.readouterr()
+        main([verb, *words, *(f"--{name}={value}" for name, value in flags.items()), "--json"])
+        return [json.loads(line, parse_constant=pytest.fail) for line in capsys.readouterr().out.splitlines()]
+
+    return command

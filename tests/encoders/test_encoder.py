@@ -1,0 +1,101 @@
+import hypothesis
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pytest
+from hypothesis import strategies as st
+
+import recjax
+from recjax.encoders import encoder as encoding
+from recjax.encoders.encoder import Encoder
+from recjax.encoders.packing import pack
+from recjax.encoders.tuning import encode_distinct, token_table
+
+
+@pytest.fixture
+def encoded_texts(monkeypatch, tmp_path):
+    """The number of texts in each batch that reaches the encoder, from an empty cache."""
+    counts, unpack = [], encoding._unpack
+
+    def counting(forward, batch, places, *rest):
+        counts.append(len(places))
+        return unpack(forward, batch, places, *rest)
+
+    monkeypatch.setattr(encoding, "_unpack", counting)
+    monkeypatch.setenv("RECJAX_CACHE", str(tmp_path))
+    return counts
+
+
+@pytest.mark.parametrize("pooling", ["cls", "mean"])
+def test_packed_texts_equal_texts_encoded_alone(tiny, shop, pooling):
+    texts = ["", "Unpronounceable [SEP] words", " ".join(shop["text"][:30]), *shop["text"][:3]]
+    encoder = Encoder(tiny, pooling, 100, "float32")
+    (vectors, tokens), (module, variables) = encoder.encode(texts + shop["text"][:100]), recjax.load_pretrained(tiny)
+    for row, alone in enumerate(encoder.tokenize(texts)):
+        output = jax.jit(module.apply)(variables, jnp.array([alone.ids]))
+        states = output.last_hidden_state[0]
+        assert alone.ids.count(3) == 1
+        assert jnp.allclose(vectors[row], states[0] if pooling == "cls" else states.mean(0), atol=1e-4)
+        assert jnp.allclose(
+            np.array(tokens["attention"][row].as_py()), output.attentions[-1][0, :, 0, 1:-1].sum(0), atol=1e-4
+        )
+
+
+@hypothesis.given(st.lists(st.integers(2, 300), min_size=1, max_size=60), st.integers(1, 3))
+def test_packing_places_every_text_once(lengths, devices):
+    texts, found = [[number + 1] * length for number, length in enumerate(lengths)], {}
+    for batch, places in pack(texts, 512, devices):
+        assert len(batch.ids) % devices == 0
+        for text, row, slot, start in places:
+            own = batch.slots[row] == slot + 1
+            assert text not in found and start == batch.starts[row, slot] == own.argmax()
+            assert batch.positions[row, own].tolist() == list(range(lengths[text]))
+            found[text] = batch.ids[row, own].tolist()
+    assert found == dict(enumerate(texts))
+
+
+def test_packing_wastes_little():
+    lengths = np.random.default_rng(0).lognormal(4.3, 0.8, 3000).clip(2, 256).astype(int)
+    assert lengths.sum() > 0.97 * sum(batch.ids.size for batch, _ in pack([[1] * n for n in lengths], 1024, 1))
+
+
+def test_each_distinct_text_is_encoded_once(tiny, encoded_texts):
+    first = recjax.encode(["good", "bad", "good"], tiny)
+    second = recjax.encode(["new", "bad"], tiny)
+    assert sum(encoded_texts) == 3
+    assert jnp.array_equal(first[0], first[2]) and jnp.array_equal(first[1], second[1])
+    recjax.encode(["bad"], tiny, pooling="mean")
+    assert sum(encoded_texts) == 4
+
+
+def test_an_interrupted_run_keeps_what_it_encoded(tiny, shop, encoded_texts, monkeypatch):
+    texts, batches = list(dict.fromkeys(shop["text"])), encoding.pack
+
+    def interrupted(*arguments):
+        for number, batch in enumerate(batches(*arguments)):
+            if number == 10:
+                raise KeyboardInterrupt
+            yield batch
+
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr(encoding, "pack", interrupted)
+        recjax.encode(texts, tiny)
+    encoded_texts.clear()
+    assert len(recjax.encode(texts, tiny)) == len(texts)
+    assert 0 < sum(encoded_texts) < len(texts) - 100
+
+
+def test_a_damaged_cache_gives_the_right_result(tiny, encoded_texts, tmp_path):
+    before = recjax.encode(["good"], tiny)
+    (shard,) = tmp_path.rglob("*.parquet")
+    shard.write_bytes(shard.read_bytes()[:40] + bytes(200) + shard.read_bytes()[240:])
+    assert jnp.array_equal(recjax.encode(["good"], tiny), before)
+    assert sum(encoded_texts) == 2
+
+
+def test_encoding_in_a_step_equals_the_fast_path(tiny, shop):
+    encoder, texts = Encoder(tiny, precision="float32"), shop["text"][:90]
+    chosen = np.random.default_rng(0).integers(40, size=(30, 3))
+    module, params, table = encoder.files.module(), encoder.files.params(), token_table(encoder, texts)
+    vectors = jax.jit(encode_distinct, static_argnums=0)(module, params, table, chosen)
+    assert jnp.allclose(vectors, encoder.encode(texts).vectors[chosen], atol=1e-4)

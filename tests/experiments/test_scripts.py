@@ -1,0 +1,64 @@
+import json
+import runpy
+import sys
+from pathlib import Path
+
+import pytest
+
+import recjax
+
+SCRIPTS = Path(__file__).parents[2] / "experiments"
+
+
+@pytest.fixture
+def script(monkeypatch, tmp_path):
+    def records(name, **flags):
+        monkeypatch.setattr(
+            sys, "argv", [name, f"--out={tmp_path}", *(f"--{key}={value}" for key, value in flags.items())]
+        )
+        runpy.run_path(str(SCRIPTS / f"{name}.py"), run_name="__main__")
+        assert (tmp_path / f"{name}.png").read_bytes().startswith(b"\x89PNG")
+        assert "publish" in (tmp_path / f"{name}.md").read_text("utf-8").lower() or "figure" in name
+        return json.loads((tmp_path / f"{name}.json").read_text())
+
+    return records
+
+
+@pytest.fixture(scope="module")
+def small(tmp_path_factory):
+    path = tmp_path_factory.mktemp("data") / "small.parquet"
+    recjax.generate_shop(users=30, items=16, reviews=200, rationales=True).to_pandas().to_parquet(path)
+    return path
+
+
+def test_the_counting_tables(script, small):
+    reviews = recjax.read_reviews(small)
+    assert script("benefict_table1", data=small)[0]["reviews"] == len(reviews)
+    own, amazon, *_ = script("sebper_table2", data=small)
+    assert own["triples"] == sum(map(len, reviews["rationales"]))
+    assert amazon["density × 1e10"] == pytest.approx(45.71, abs=0.01)
+
+
+def test_benefict_table2_and_figure2(script, small, tiny):
+    common = {"data": small, "encoder": tiny, "seeds": 1, "epochs": 2}
+    figure = script("benefict_figure2", **common)
+    table = script("benefict_table2", models="bias,benefict", **common)
+    assert len(figure) == 8 and table[1]["RMSE"] in [row["test RMSE"] for row in figure[:4]]
+
+
+def test_benefict_table3(script, model_dir):
+    *methods, review = script("benefict_table3", model_dir=model_dir, length=6)
+    assert len(methods) == 3 and all(word in review["text"] for row in methods for word in row["text"].split())
+
+
+def test_sebper_table3_and_table4(script, small, tiny, tmp_path):
+    common = {"data": small, "encoder": tiny, "seeds": 1, "epochs": 2}
+    table = script(
+        "sebper_table3", models="rand,bper", learning_rates="1e30,1e-2", l2s="1e-2", negative_counts=2, **common
+    )
+    assert [row["model"] for row in table[:3]] == ["rand", "bper", "counts"]
+    assert table[1]["settings on the first split"] == "learning_rate=0.01 l2=0.01 negatives=2"
+    assert json.loads((tmp_path / "sebper_mu.json").read_text())[0]["0.7"] == table[1]["ndcg@10"]
+    assert all(
+        row["best epoch"] in (1, 2) for row in script("sebper_table4", pretrain_epochs=1, pretrain_steps=1, **common)
+    )

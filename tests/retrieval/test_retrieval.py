@@ -1,0 +1,58 @@
+import numpy as np
+import pytest
+
+import recjax
+from recjax import retrieval
+from recjax.data.splits import random_split
+from recjax.retrieval.ease import Ease
+from recjax.retrieval.popularity import Popularity
+from tests.support import rows_of
+
+
+@pytest.mark.parametrize("name", retrieval.MODELS)
+def test_contract(name, shop, tmp_path):
+    model, frame = recjax.Recommender.fit(shop, name), shop.to_pandas()
+    user = frame.user[0]
+    unseen = set(frame.item) - set(frame.item[frame.user == user])
+    listed = model.recommend(user, k=1000)
+    assert sorted(entry.item for entry in listed) == sorted(unseen)
+    assert [entry.score for entry in listed] == sorted((entry.score for entry in listed), reverse=True)
+
+    stock = [entry.item for entry in listed[3:8]]
+    assert [
+        entry.item for entry in model.recommend(user, candidates=[*stock, frame.item[0], "new"], exclude=stock[:1])
+    ] == stock[1:]
+    assert len(model.recommend(user, candidates=[])) == 0
+
+    stranger = model.recommend("stranger", k=3)
+    assert not stranger.known_user and stranger[0].item in frame.item.value_counts().index[:12]
+    newcomer = model.recommend_all(history=frame[frame.user == user].assign(user="newcomer"))[0]
+    assert [entry.item for entry in newcomer] == [entry.item for entry in listed[:10]]
+
+    model.save(tmp_path)
+    assert recjax.Recommender.load(tmp_path).recommend(user, k=1000) == listed
+
+
+@pytest.mark.parametrize("name", set(retrieval.MODELS) - {"popularity"})
+def test_planted_departments_are_found(name, shop_rows):
+    train, validation, test = map(shop_rows.take, random_split(shop_rows, 0))
+    fits = [kind().fit(train, validation, 0) for kind in (retrieval.MODELS[name], Popularity)]
+    own, popular = (-fit.model.loss(fit.arrays, train, test) for fit in fits)
+    assert own > 1.5 * popular
+
+
+def test_at_full_rank_ease_is_stecks_closed_form(shop_rows):
+    seen = shop_rows.seen().toarray()
+    inverse = np.linalg.inv(seen.T @ seen + 30 * np.eye(seen.shape[1]))
+    expected = seen @ (np.eye(len(inverse)) - inverse / np.diag(inverse))
+    fit = Ease(l2=30.0, popularity=0.0).fit(shop_rows, None, 0)
+    scores = fit.model.scorer(fit.arrays)(shop_rows.seen())
+    assert np.abs(scores - expected)[:-1][seen[:-1] == 0].max() < 1e-3
+
+
+def test_a_large_catalogue_needs_no_square_matrix():
+    generator = np.random.default_rng(0)
+    rows = rows_of(user=generator.integers(20_000, size=100_000), item=np.arange(100_000) % 60_000)
+    fit = Ease(rank=16).fit(rows, None, 0)
+    assert sum(array.size for array in fit.arrays.values()) < 20 * rows.item_count
+    assert (fit.model.top(fit.arrays, rows.seen()[:3], 10)[1] >= 0).all()

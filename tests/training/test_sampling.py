@@ -1,0 +1,28 @@
+import hypothesis
+import jax
+import numpy as np
+from hypothesis import strategies as st
+from hypothesis.extra.numpy import arrays
+from scipy import sparse
+
+from recjax.training import ranking, sampling
+
+
+@hypothesis.settings(max_examples=10)
+@hypothesis.given(arrays(bool, (4, 7), fill=st.nothing()))
+def test_draws_are_uniform_over_what_lies_outside_each_set(members):
+    members = np.vstack([members, np.ones(7, bool), np.zeros(7, bool)])
+    sets, owners = sampling.sets_of(sparse.csr_array(members)), np.arange(6)
+    ids, real = jax.jit(sampling.draw_outside, static_argnums=(3, 4))(jax.random.PRNGKey(0), sets, owners, 7, 4000)
+    assert np.array_equal(np.asarray(real).all(1), ~members.all(1))
+    for own, drawn in zip(members, np.asarray(ids), strict=True):
+        if not own.all():
+            assert not own[drawn].any()
+            assert np.allclose(np.bincount(drawn, minlength=7) / 4000, ~own / (~own).sum(), atol=0.03)
+    assert np.array_equal(jax.jit(sampling.contains)(sets, owners, np.tile(np.arange(7), (6, 1))), members)
+
+
+def test_top_k_in_blocks_is_exact(monkeypatch):
+    monkeypatch.setattr(ranking, "_SCORES_PER_BLOCK", 200)
+    scores = np.random.default_rng(0).random((23, 50), np.float32)
+    assert np.array_equal(ranking.best_of(scores.__getitem__, 23, 50, 5)[1], np.argsort(-scores)[:, :5])
