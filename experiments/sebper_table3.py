@@ -12,7 +12,7 @@ from recjax.report import plots, tables
 from recjax.settings import configure
 
 METRICS = ("ndcg@10", "precision@10", "recall@10", "f1@10")
-MODELS = ("bper", "rand", "pitf", "bper+", "bper-large", "se-bper", "se-bper+")
+MODELS = ["bper", "rand", "pitf", "bper+", "bper-large", "se-bper", "se-bper+"]
 PUBLISHED = {  # nDCG, precision, recall and F1 at 10, in percent
     "Amazon": {
         "rand": (0.014, 0.004, 0.027, 0.006),

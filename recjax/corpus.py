@@ -37,10 +37,6 @@ class Corpus:
     def _members(self) -> dict[str, sparse.csr_array]:
         return {side: membership(*group) for side, group in self.rows.sides().items()}
 
-    @functools.cached_property
-    def seen(self) -> sparse.csr_array:
-        return self.rows.seen()
-
     def rows_of(self, side: str, owner: int) -> Int[np.ndarray, " rows"]:
         """The rows of one "user" or "item", in the table's order."""
         members = self._members[side]

@@ -12,7 +12,7 @@ from scipy import sparse
 from recjax import catalog, fitting, storage
 from recjax.catalog import HIGHLIGHTS, RATINGS, RATIONALES, TOP_N
 from recjax.data.reviews import Reviews, read_ids, read_reviews, read_texts
-from recjax.data.rows import binary, membership
+from recjax.data.rows import Rows, index_reviews
 from recjax.data.values import to_id
 from recjax.errors import require, require_at_least, require_seed
 from recjax.files import PathLike
@@ -160,13 +160,12 @@ class Recommender:
         allowed = self._among(candidates, columns, True) & ~self._among(exclude, columns, False)
         if history is None:
             user_ids = read_ids(users, "user", columns)
-            indices = corpus.users.index(user_ids)
-            seen, texts, offsets = corpus.seen[indices], None, np.zeros(len(indices))
+            rows, people, offsets = corpus.rows, corpus.users.index(user_ids), np.zeros(len(user_ids))
         else:
-            user_ids, seen, texts, offsets = self._newcomers(history, columns)
-            indices = corpus.users.index(user_ids)
-            seen = binary(seen + corpus.seen[indices])
-        scores, items = fit.model.top(fit.arrays, seen, k, allowed)
+            user_ids, rows, offsets = self._newcomers(history, columns)
+            people = np.arange(len(user_ids))
+        indices = corpus.users.index(user_ids)
+        scores, items = fit.model.top(fit.arrays, rows, people, k, allowed)
         listed = items >= 0
         owners = listed.nonzero()[0]
         predictions = self._predictions(indices[owners], items[listed], offsets[owners])
@@ -176,7 +175,8 @@ class Recommender:
             for place, (user_id, user) in enumerate(zip(user_ids, indices.tolist(), strict=True)):
                 own = items[place, listed[place]]
                 if reasons:
-                    found = self._reasons(self._reasoner.reader(user, texts[place] if texts else None), own, True)
+                    texts = None if history is None else rows.texts[rows.users == place]
+                    found = self._reasons(self._reasoner.reader(user, texts), own, True)
                     advance(1)
                 else:
                     found = [Reasons([], [], []) for _ in own]
@@ -264,31 +264,31 @@ class Recommender:
             )
         return np.isin(np.arange(count), indices)
 
-    def _newcomers(
-        self, history: Any, columns: Columns
-    ) -> tuple[list[str], sparse.csr_array, list[list[str]], np.ndarray]:
-        """Each person's id, reviewed items and texts, and how far above an unknown user's they rate."""
+    def _newcomers(self, history: Any, columns: Columns) -> tuple[list[str], Rows, np.ndarray]:
+        """The people in `history`, their rows with any that the model has, and how far above expectation they rate."""
         reviews, corpus = read_reviews(history, columns=columns, need=("item",)), self._corpus
-        names = pa.array(reviews["user"] if "user" in reviews else ["newcomer"] * len(reviews)).dictionary_encode()
-        user_ids, people, items = (
-            names.dictionary.to_pylist(),
-            np.asarray(names.indices),
-            corpus.items.index(reviews["item"]),
-        )
-        members = membership(people, len(user_ids))
-        known = items < len(corpus.items)
-        if not known.all():
-            log.warning(
-                "%d of the history's %d reviews are of items that are not in the model.", (~known).sum(), len(known)
-            )
-        texts: list[list[str]] = [[] for _ in user_ids]
-        for person, text in zip(people, reviews["text"] if "text" in reviews else [], strict=False):
-            texts[person].append(text)
-        offsets = np.zeros(len(user_ids))
+        if "user" not in reviews:
+            reviews = Reviews(reviews.table.append_column("user", pa.array(["newcomer"] * len(reviews))))
+        rows, people, _ = index_reviews(reviews)
+        users, items = corpus.users.index(people.ids), corpus.items.index(reviews.table["item"])
+        if strangers := int((items == len(corpus.items)).sum()):
+            log.warning("%d of the history's %d reviews are of items that are not in the model.", strangers, len(items))
+        offsets = np.zeros(len(people))
         if "rating" in reviews and (fit := self.fits.get(RATINGS)):
-            expected = fit.model.predict(fit.arrays, corpus.users.index(user_ids)[people], items)
-            offsets = members @ (np.array(reviews["rating"]) - expected) / (members.sum(1) + _NEWCOMER_SHRINKAGE)
-        return user_ids, (members * known) @ membership(items, corpus.rows.item_count).T, texts, offsets
+            errors = rows.ratings - fit.model.predict(fit.arrays, users[rows.users], items)
+            offsets = np.bincount(rows.users, errors) / (np.bincount(rows.users) + _NEWCOMER_SHRINKAGE)
+        earlier = corpus.rows.of_users(users)
+        added = {"users": people.index(corpus.users.name(earlier.users)), "items": earlier.items}
+        added |= {"ratings": earlier.ratings, "texts": earlier.texts}
+        joined = {
+            name: np.append(items if name == "items" else getattr(rows, name), more) for name, more in added.items()
+        }
+        blank = sparse.csr_array((len(rows) + len(earlier), 0))
+        return (
+            people.ids.to_pylist(),
+            Rows(**joined, user_count=rows.user_count, item_count=earlier.item_count, rationales=blank, phrases=()),
+            offsets,
+        )
 
     def _predictions(self, users: np.ndarray, items: np.ndarray, offsets: np.ndarray) -> list[float | None]:
         if not (fit := self.fits.get(RATINGS)):

@@ -54,6 +54,9 @@ class Rows:
         columns = ("users", "items", "ratings", "texts", "rationales")
         return dataclasses.replace(self, **{name: getattr(self, name)[rows] for name in columns})
 
+    def of_users(self, users: Int[np.ndarray, " users"]) -> "Rows":
+        return self.take(np.flatnonzero(np.isin(self.users, users)))
+
     def pairs(self) -> Int[np.ndarray, " rows"]:
         """A number for each row's (user, item) pair, from 0. Real files repeat pairs."""
         keys = self.users.astype(np.int64) * self.item_count + self.items

@@ -1,12 +1,13 @@
 """The mean plus a shrunk bias for the user and one for the item (Koren 2010)."""
 
+import abc
 import dataclasses
 from typing import Self
 
 import numpy as np
 
 from recjax.data.rows import Rows
-from recjax.ratings.model import Ids, RatingModel, Ratings, error_of
+from recjax.ratings.model import Ids, NeuralRatingModel, RatingModel, Ratings, error_of
 from recjax.training.model import Arrays, Fit
 from recjax.training.search import choose
 
@@ -44,3 +45,15 @@ class Bias(RatingModel):
 
     def score(self, arrays: Arrays, users: Ids, items: Ids) -> Ratings:
         return arrays["users"][users] + arrays["items"][items]
+
+
+@dataclasses.dataclass(frozen=True)
+class BiasedRatingModel(NeuralRatingModel, Bias):
+    """A model that learns by gradient on top of shrunk biases, whose shrinkage is chosen first."""
+
+    @abc.abstractmethod
+    def score(self, arrays: Arrays, users: Ids, items: Ids) -> Ratings: ...
+
+    def learn(self, train: Rows, validation: Rows | None, seed: int) -> Fit[Self]:
+        tuned = Bias(self.user_shrinkage, self.item_shrinkage).learn(train, validation, seed).model
+        return NeuralRatingModel.learn(dataclasses.replace(self, **vars(tuned)), train, validation, seed)

@@ -4,12 +4,15 @@ import dataclasses
 from typing import Any
 
 import flax.linen as nn
+import jax
+import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float, Int, PyTree
 
 from recjax.data.rows import Rows
 from recjax.errors import require_at_least
-from recjax.ratings.model import Ids, NeuralRatingModel, Ratings, Regression, apply_in_blocks
+from recjax.ratings.bias import BiasedRatingModel
+from recjax.ratings.model import Ids, Ratings, Regression, apply_in_blocks
 from recjax.training.loop import Batch
 from recjax.training.model import Arrays
 from recjax.training.rowwise import Table
@@ -30,17 +33,18 @@ class FactorScorer(nn.Module):
     def __call__(self, user: Int[Array, " batch"], item: Int[Array, " batch"]) -> Float[Array, " batch"]:
         return self.user_biases(user) + self.item_biases(item) + (self.users(user) * self.items(item)).sum(-1)
 
-    def squares(self, user: Int[Array, " batch"], item: Int[Array, " batch"]) -> Float[Array, " batch"]:
-        factors = (self.users(user) ** 2 + self.items(item) ** 2).sum(-1)
-        return factors + self.user_biases(user) ** 2 + self.item_biases(item) ** 2
+    def squares(self, user: Int[Array, " batch"], item: Int[Array, " batch"]) -> Float[Array, "2 2 batch"]:
+        """The user's and the item's squared factors, then their squared biases."""
+        factors = [(self.users(user) ** 2).sum(-1), (self.items(item) ** 2).sum(-1)]
+        return jnp.array([factors, [self.user_biases(user) ** 2, self.item_biases(item) ** 2]])
 
 
 @dataclasses.dataclass(frozen=True)
-class Mf(NeuralRatingModel):
-    """Matrix factorization with user and item biases."""
+class Mf(BiasedRatingModel):
+    """Matrix factorization. Its biases start at the bias model's, and shrink as they do; `l2` is for the factors."""
 
     factors: int = 32
-    l2: float = 0.1
+    l2: float = 0.05
     learning_rate: float = 3e-3
     batch_size: int = 256
     epochs: int = 100
@@ -52,24 +56,28 @@ class Mf(NeuralRatingModel):
     def regression(self, train: Rows) -> Regression:
         module = FactorScorer(train.user_count, train.item_count, self.factors)
 
+        counts = {side: np.bincount(ids, minlength=count) for side, (ids, count) in train.sides().items()}
+        shrinkages = self.user_shrinkage or 0, self.item_shrinkage or 0
+        # Each of an owner's rows bears its share of the owner's shrinkage.
+        shares = np.stack([shrinkages[0] / counts["user"][train.users], shrinkages[1] / counts["item"][train.items]])
+
         def init(key: Array) -> PyTree:
-            params = module.init(key, train.users[:1], train.items[:1])["params"]
-            for side, (ids, count) in train.sides().items():
+            params, biases = jax.jit(module.init)(key, train.users[:1], train.items[:1])["params"], self.solve(train)
+            for side, count in counts.items():
                 # Whoever has no rows keeps factors of 0, and so gets the other side's bias alone.
-                params[f"{side}s"]["rows"] *= np.bincount(ids, minlength=count)[:, None] > 0
+                params[f"{side}s"]["rows"] *= count[:, None] > 0
+                params[f"{side}_biases"]["rows"] = np.float32(biases[f"{side}s"])
             return params
 
-        def apply(params: PyTree, batch: Batch, method: str) -> Any:
-            return module.apply({"params": params}, batch["user"], batch["item"], method=method)
+        def penalty(params: PyTree, shares: Array, batch: Batch) -> Any:
+            squares: Any = module.apply({"params": params}, batch["user"], batch["item"], method="squares")
+            return (self.l2 * squares[0] + shares[:, batch["row"]] * squares[1]).sum(0)
 
-        return Regression(
-            data=(),
-            init=init,
-            predict=lambda params, _, batch: apply(params, batch, "__call__"),
-            penalty=lambda params, _, batch: self.l2 * apply(params, batch, "squares"),
-            arrays=lambda params: {"params": params},
-            tables={"user": ("users", "user_biases"), "item": ("items", "item_biases")},
-        )
+        def predict(params: PyTree, _: PyTree, batch: Batch) -> Any:
+            return module.apply({"params": params}, batch["user"], batch["item"])
+
+        tables = {side: (f"{side}s", f"{side}_biases") for side in counts}
+        return Regression(np.float32(shares), init, predict, lambda params: {"params": params}, penalty, tables)
 
     def score(self, arrays: Arrays, users: Ids, items: Ids) -> Ratings:
         params = arrays["params"]

@@ -1,8 +1,8 @@
 """The default rating model: shrunk biases, corrected by small networks that learn from out-of-fold evidence."""
 
 import dataclasses
-from collections.abc import Sequence
-from typing import Any, NamedTuple, Self
+from collections.abc import Callable, Sequence
+from typing import Any, Self
 
 import flax.linen as nn
 import jax
@@ -16,41 +16,42 @@ from recjax.data.terms import word_counts
 from recjax.errors import require_at_least
 from recjax.progress import track
 from recjax.ratings import evidence
-from recjax.ratings.bias import Bias
-from recjax.ratings.model import Ids, NeuralRatingModel, Ratings, Regression, Scale, apply_in_blocks, error_of
+from recjax.ratings.bias import BiasedRatingModel
+from recjax.ratings.model import Ids, Ratings, Regression, Scale, apply_in_blocks, error_of
 from recjax.training.loop import Batch
 from recjax.training.model import Ablatable, Arrays, Fit
 
 _MOST_LEVELS = 21
 _MOST_EXAMPLES = 200_000
-_TILT_STEPS = 40
+_FEWEST_STEPS = 100
 
 
-class Opinions(NamedTuple):
-    ratings: Float[Array, "batch members"]
-    logits: Float[Array, "batch members levels"]
+class OrdinalEnsemble(nn.Module):
+    """One-layer networks that each give log p(level) = θ_level + level × z + d_level, up to a constant.
 
-
-class Corrector(nn.Module):
-    """An ensemble of one-layer networks. Each adds to the first feature, a rating, and scores every rating level."""
+    z starts as the first feature, a rating, so the mean starts near that rating. The networks add to z, which moves
+    all levels in order, and give d, which reshapes them.
+    """
 
     members: int
     width: int
-    levels: int
 
     @nn.compact
-    def __call__(self, features: Float[Array, "batch features"]) -> Opinions:
+    def __call__(
+        self, features: Float[Array, "batch features"], levels: Float[Array, " levels"]
+    ) -> Float[Array, "batch members levels"]:
         centre, spread = self.param("standard", nn.initializers.ones, (2, features.shape[1]))
         x = jnp.clip((features - centre) / spread, -6, 6)
         hidden = nn.silu(nn.DenseGeneral((self.members, self.width), name="hidden")(x))
-        kernel = self.param("heads", nn.initializers.zeros, (self.members, self.width, 1 + self.levels))
-        direct = nn.Dense(1 + self.levels, kernel_init=nn.initializers.zeros, name="direct")(x)
-        outputs = jnp.einsum("bmw,mwo->bmo", hidden, kernel) + direct[:, None]
-        return Opinions(features[:, :1] + 0.1 * outputs[..., 0], outputs[..., 1:])
+        inputs = jnp.concatenate([hidden, jnp.broadcast_to(x[:, None], (len(x), self.members, x.shape[1]))], axis=-1)
+        heads = self.param("heads", nn.initializers.zeros, (self.members, inputs.shape[-1], 1 + len(levels)))
+        outputs = 0.1 * jnp.einsum("bmw,mwo->bmo", inputs, heads)
+        z = self.param("slope", nn.initializers.ones, ()) * features[:, None, :1] + outputs[..., :1]
+        return nn.log_softmax(self.param("levels", nn.initializers.zeros, levels.shape) + levels * z + outputs[..., 1:])
 
 
 @dataclasses.dataclass(frozen=True)
-class Stacked(NeuralRatingModel, Bias, Ablatable):
+class Stacked(BiasedRatingModel, Ablatable):
     """Shrunk biases plus what star shares, neighbours and text add, with the chance of each rating."""
 
     parts = ("stars", "company", "neighbours", "text")
@@ -59,7 +60,7 @@ class Stacked(NeuralRatingModel, Bias, Ablatable):
     members: int = 4
     width: int = 32
     learning_rate: float = 2e-3
-    weight_decay: float = 0.1
+    l2: float = 100.0
     batch_size: int = 512
     epochs: int = 40
     patience: int = 5
@@ -69,41 +70,38 @@ class Stacked(NeuralRatingModel, Bias, Ablatable):
         require_at_least(2, folds=self.folds)
         require_at_least(1, members=self.members, width=self.width)
 
-    def learn(self, train: Rows, validation: Rows | None, seed: int) -> Fit[Self]:
-        tuned = Bias(self.user_shrinkage, self.item_shrinkage).learn(train, validation, seed).model
-        return NeuralRatingModel.learn(dataclasses.replace(self, **vars(tuned)), train, validation, seed)
-
     def regression(self, train: Rows) -> Regression:
         words, levels = self._words(train), np.unique(train.ratings)
         levels = levels if len(levels) <= _MOST_LEVELS else np.linspace(levels[0], levels[-1], 11, dtype=np.float32)
         features, examples = self._out_of_fold(train, words)
-        module = Corrector(self.members, self.width, len(levels))
+        module = OrdinalEnsemble(self.members, self.width)
         arrays = {"evidence": evidence.gather(train, self, words), "levels": levels}
 
         def init(key: Array) -> PyTree:
             standard = np.stack([features[examples].mean(0), features[examples].std(0) + 1e-3])
-            params = jax.jit(module.init)(key, features[:1])["params"] | {"standard": standard}
-            shares = np.bincount(np.abs(train.ratings[examples, None] - levels).argmin(1), minlength=len(levels)) + 0.5
-            params["direct"]["bias"] = np.float32([0, *np.log(shares / shares.max())])
-            return params
+            shares = _shares(train.ratings[examples], levels).sum(0) + 0.5
+            first = {"standard": standard, "levels": jnp.log(shares / shares.max())}
+            return jax.jit(module.init)(key, features[:1], levels)["params"] | first
 
-        def opinions(params: PyTree, data: PyTree, batch: Batch) -> Any:
-            return module.apply({"params": params}, data[batch["row"]])
+        def log_chances(params: PyTree, data: PyTree, batch: Batch) -> Any:
+            return module.apply({"params": params}, data[batch["row"]], levels)
 
         def penalty(params: PyTree, data: PyTree, batch: Batch) -> Any:
-            ratings, logits = opinions(params, data, batch)
-            level = jax.nn.one_hot(jnp.abs(batch["rating"][:, None] - levels).argmin(1), len(levels))
+            logs = log_chances(params, data, batch)
+            surprise = -(_shares(batch["rating"], levels)[:, None] * logs).sum(2).mean(1)
             # The members' mean squared error is that of their mean plus their variance, so each learns on its own.
-            return ratings.var(1) - (level[:, None] * nn.log_softmax(logits)).sum(2).mean(1)
+            apart = (jnp.exp(logs) @ levels).var(1)
+            return surprise + apart + self.l2 / len(examples) * (params["heads"] ** 2).sum() / self.members
 
         return Regression(
             features,
             init,
-            lambda *arguments: opinions(*arguments).ratings.mean(1),
+            lambda *arguments: (jnp.exp(log_chances(*arguments)) @ levels).mean(1),
             lambda params: arrays | {"params": params},
             penalty,
             rates={"standard": 0.0},
-            examples=examples,
+            # A small table goes round several times in an epoch, so that early stopping has real choices.
+            examples=np.tile(examples, -(-_FEWEST_STEPS * self.batch_size // len(examples))),
         )
 
     def _words(self, rows: Rows) -> sparse.csr_array | None:
@@ -138,40 +136,36 @@ class Stacked(NeuralRatingModel, Bias, Ablatable):
         gathered = evidence.gather(scale.standard(rows), self, self._words(rows))
         return Fit(self, fit.arrays | {"evidence": gathered, "scale": np.array(scale)})
 
-    def _opinions(self, arrays: Arrays, features: np.ndarray) -> Any:
-        module = Corrector(self.members, self.width, len(arrays["levels"]))
-        return apply_in_blocks(
-            module, "__call__", arrays["params"], lambda block: (features[block],), len(features), 8192
-        )
+    def _chances(self, arrays: Arrays, features: np.ndarray) -> Float[np.ndarray, "pairs levels"]:
+        def inputs(block: Ids) -> PyTree:
+            return features[block], arrays["levels"]
+
+        module = OrdinalEnsemble(self.members, self.width)
+        return np.exp(apply_in_blocks(module, "__call__", arrays["params"], inputs, len(features), 8192)).mean(1)
 
     def score(self, arrays: Arrays, users: Ids, items: Ids) -> Ratings:
-        return self._opinions(arrays, self._features(arrays["evidence"], users, items)).ratings.mean(1)
+        return self._chances(arrays, self._features(arrays["evidence"], users, items)) @ arrays["levels"]
 
-    def validator(self, regression: Regression, train: Rows, validation: Rows) -> Any:
-        features = self._features(regression.arrays({})["evidence"], validation.users, validation.items)
+    def validator(self, regression: Regression, train: Rows, validation: Rows) -> Callable[[PyTree], float]:
+        fixed = regression.arrays({})
+        features = self._features(fixed["evidence"], validation.users, validation.items)
         return lambda params: error_of(
-            self._opinions(regression.arrays(params), features).ratings.mean(1), train, validation
+            self._chances(regression.arrays(params), features) @ fixed["levels"], train, validation
         )
 
     def chances(self, arrays: Arrays, users: Ids, items: Ids) -> Sequence[dict[str, float]]:
-        """The members' mean distribution, tilted so that its expectation is the predicted rating."""
         if not len(users):
             return []
-        ratings, logits = self._opinions(arrays, self._features(arrays["evidence"], users, items))
-        shares = np.exp(logits - logits.max(-1, keepdims=True), dtype=float)
-        chances = _tilted((shares / shares.sum(-1, keepdims=True)).mean(1), arrays["levels"], ratings.mean(1))
-        scale = Scale(*arrays["scale"])
+        chances, scale = (
+            self._chances(arrays, self._features(arrays["evidence"], users, items)),
+            Scale(*arrays["scale"]),
+        )
         names = [f"{round(scale.mean + scale.spread * float(level), 4) + 0:g}" for level in arrays["levels"]]
         return [dict(zip(names, row, strict=True)) for row in chances.tolist()]
 
 
-def _tilted(shares: np.ndarray, levels: np.ndarray, means: np.ndarray) -> np.ndarray:
-    """shares × exp(t × level), normalised, with each row's t found by bisection so that it has its mean."""
-    tilts, step = np.zeros((len(means), 1)), 32.0
-    for _ in range(_TILT_STEPS):
-        logits = np.log(shares + 1e-12) + tilts * levels
-        tilted = np.exp(logits - logits.max(1, keepdims=True))
-        tilted /= tilted.sum(1, keepdims=True)
-        tilts += step * np.sign(means - tilted @ levels)[:, None]
-        step /= 2
-    return tilted
+@jax.jit
+def _shares(ratings: Float[Array, " rows"], levels: Float[Array, " levels"]) -> Float[Array, "rows levels"]:
+    """Each rating as a distribution over its one or two nearest levels, with that rating as its mean."""
+    places = jnp.interp(ratings, levels, jnp.arange(len(levels))) if len(levels) > 1 else 0 * ratings
+    return jnp.maximum(1 - jnp.abs(places[:, None] - jnp.arange(len(levels))), 0)

@@ -6,11 +6,10 @@ from typing import Self
 import jax
 import jax.numpy as jnp
 import numpy as np
-from scipy import sparse
 
 from recjax.data.rows import Rows
 from recjax.errors import require_at_least
-from recjax.retrieval.model import RetrievalModel, Scorer
+from recjax.retrieval.model import RetrievalModel, Scorer, Users
 from recjax.training.linear import leading_eigenvectors
 from recjax.training.model import Arrays, Fit
 from recjax.training.search import choose
@@ -43,7 +42,7 @@ class Ease(RetrievalModel):
         loss = (lambda model: model.loss(arrays, train, validation, _VALIDATION_USERS)) if validation else None
         return Fit(choose(self, _GRID, loss), arrays)
 
-    def scorer(self, arrays: Arrays) -> Scorer:
+    def scorer(self, arrays: Arrays, history: Rows) -> Scorer:
         assert self.l2 is not None
         seen, values, vectors = arrays["seen"], arrays["values"], arrays["vectors"]
         reviewers, by_item = seen.sum(0), seen.T.tocsr()
@@ -53,7 +52,10 @@ class Ease(RetrievalModel):
         scale = np.maximum(reviewers, 1) ** self.popularity / np.maximum(1 - diagonal, 1e-3)
         fixed = jax.device_put((vectors * bends, scale, reviewers / reviewers.sum()))
 
-        def scores(histories: sparse.csr_array) -> np.ndarray:
+        reviewed = history.seen()
+
+        def scores(users: Users) -> np.ndarray:
+            histories = reviewed[users]
             shared = (histories @ by_item @ seen).toarray()
             return np.array(_combine(shared, slope, histories @ vectors, *fixed))
 

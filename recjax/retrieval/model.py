@@ -12,38 +12,42 @@ from recjax.data.rows import Rows
 from recjax.training import ranking
 from recjax.training.model import Arrays
 
-Scorer = Callable[[sparse.csr_array], Float[np.ndarray, "users items"]]
+Users = Int[np.ndarray, " users"]
+Scorer = Callable[[Users], Float[np.ndarray, "users items"]]
+
+
+def wanted(known: Rows, held_out: Rows, most: int | None) -> tuple[Users, sparse.csr_array]:
+    """The users who like an item in `held_out`, `most` of them at most, and the items that each likes there."""
+    truth = held_out.take(np.flatnonzero(known.liked(held_out.ratings))).seen()
+    users = np.flatnonzero(np.diff(truth.indptr))
+    users = users[ranking.spread(len(users), most or len(users))]
+    return users, truth[users]
 
 
 @dataclasses.dataclass(frozen=True)
 class RetrievalModel(ranking.Ranker):
-    """Ranks items for a history, so it serves people from outside the training rows too."""
+    """Ranks items from a person's reviews, not from their id, so it serves people outside the training rows too."""
 
     @abc.abstractmethod
-    def scorer(self, arrays: Arrays) -> Scorer:
-        """A function from histories (users by items, 1 where reviewed) to a new array of every item's score."""
+    def scorer(self, arrays: Arrays, history: Rows) -> Scorer:
+        """A function from users of `history` to a new array of every item's score."""
 
     def top(
-        self, arrays: Arrays, histories: sparse.csr_array, k: int, allowed: Bool[np.ndarray, " items"] | None = None
+        self, arrays: Arrays, history: Rows, users: Users, k: int, allowed: Bool[np.ndarray, " items"] | None = None
     ) -> tuple[Float[np.ndarray, "users k"], Int[np.ndarray, "users k"]]:
-        """The scores and the indices of the best allowed items outside each history. -1 fills a list that runs out."""
-        scorer, (users, items) = self.scorer(arrays), histories.shape
+        """The scores and the indices of each user's best allowed items outside `history`. -1 fills a short list."""
+        history = history.of_users(users)
+        scorer, seen, items = self.scorer(arrays, history), history.seen(), history.item_count
         barred = np.append(np.flatnonzero(~allowed) if allowed is not None else [], items - 1).astype(int)
 
         def scores(block: np.ndarray) -> np.ndarray:
-            part = histories[block]
-            result = scorer(part)
-            result[part.nonzero()] = result[:, barred] = -np.inf
+            result = scorer(users[block])
+            result[seen[users[block]].nonzero()] = result[:, barred] = -np.inf
             return result
 
-        values, indices = ranking.best_of(scores, users, items, k)
+        values, indices = ranking.best_of(scores, len(users), items, k)
         return values, np.where(np.isfinite(values), indices, -1)
 
     def quality(self, arrays: Arrays, known: Rows, held_out: Rows, most: int | None = None) -> dict[str, np.ndarray]:
-        """The metrics of each user who likes an item in `held_out`, `most` users at most. Empty if nobody does."""
-        truth = held_out.take(np.flatnonzero(known.liked(held_out.ratings))).seen()
-        users = np.flatnonzero(np.diff(truth.indptr))
-        users = users[ranking.spread(len(users), most or len(users))]
-        if not len(users):
-            return {}
-        return ranking.list_quality(self.top(arrays, known.seen()[users], ranking.CUTOFF)[1], truth[users])
+        users, truth = wanted(known, held_out, most)
+        return ranking.list_quality(self.top(arrays, known, users, ranking.CUTOFF)[1], truth) if len(users) else {}

@@ -17,5 +17,5 @@ class Popularity(RetrievalModel):
     def fit(self, train: Rows, validation: Rows | None, seed: int) -> Fit[Self]:
         return Fit(self, {"reviewers": train.seen().sum(0)})
 
-    def scorer(self, arrays: Arrays) -> Scorer:
-        return lambda histories: np.tile(arrays["reviewers"], (histories.shape[0], 1))
+    def scorer(self, arrays: Arrays, history: Rows) -> Scorer:
+        return lambda users: np.tile(arrays["reviewers"], (len(users), 1))

@@ -37,6 +37,11 @@ def blocks(count: int, size: int) -> Iterator[Int[np.ndarray, " size"]]:
         yield np.minimum(np.arange(start, start + size), count - 1)
 
 
+def lists_in_blocks(lists: int, scores_per_list: int) -> Iterator[Int[np.ndarray, " block"]]:
+    """`blocks` of as many lists as keeps their scores in bounded memory."""
+    return blocks(lists, max(1, _SCORES_PER_BLOCK // scores_per_list))
+
+
 def best_of(
     scores: Callable[[Int[np.ndarray, " block"]], Float[ArrayLike, "block candidates"]],
     lists: int,
@@ -47,7 +52,7 @@ def best_of(
     k = min(k, candidates)
     values, indices = np.empty((lists, k), np.float32), np.empty((lists, k), np.int32)
     with track("Ranking", lists) as advance:
-        for block in blocks(lists, max(1, _SCORES_PER_BLOCK // candidates)):
+        for block in lists_in_blocks(lists, candidates):
             values[block], indices[block] = _top_k(scores(block), k)
             advance(len(block))
     return values, indices

@@ -74,8 +74,8 @@ def test_tfidf_agrees_with_scikit_learn():
     vectorizer = TfidfVectorizer(token_pattern=r"\w+")
     scores = vectorizer.fit_transform(texts).toarray()[0]
     fit = Tfidf().fit(rows_of(user="abcd", item="abcd", text=texts), None, 0)
-    marked = {texts[0][start:end] for start, end in fit.model.mark(fit.arrays, texts, 3)[0].spans}
-    assert marked == set(vectorizer.get_feature_names_out()[np.argsort(-scores)[:3]])
+    marked = {texts[0][start:end] for start, end in fit.model.mark(fit.arrays, texts, 4)[0].spans}
+    assert marked == set(vectorizer.get_feature_names_out()[np.argsort(-scores)[:4]])
 
 
 def test_textrank(tiny):
@@ -83,5 +83,5 @@ def test_textrank(tiny):
     hub = (0.15 + 0.85 * 0.3) / (1 - 0.85**2)
     assert sentence_ranks(["a b", "a c d e", "e f"]) == pytest.approx([0.15 + 0.425 * hub, hub, 0.15 + 0.425 * hub])
     text = "The sound is superb. Sound and price are great for me. A fair price."
-    marked = [text[slice(*TextRank(encoder=tiny).mark({}, [text], length)[0].spans[0])] for length in (8, 4, 3)]
+    marked = [text[slice(*TextRank(encoder=tiny).mark({}, [text], length)[0].spans[0])] for length in (10, 4, 3)]
     assert marked == ["Sound and price are great for me.", "A fair price.", "Sound and price"]

@@ -12,6 +12,7 @@ from recjax import catalog, ratings
 from recjax.data.reviews import Reviews
 from recjax.data.rows import index_reviews
 from recjax.evaluation.protocol import Trial
+from recjax.ratings.mf import Mf
 from recjax.ratings.model import NeuralRatingModel
 
 SMALL = {
@@ -89,7 +90,7 @@ def test_a_training_row_is_no_input_to_its_own_pair(config, table):
         changed = config.regression(dataclasses.replace(rows, texts=texts, ratings=stars))
         moved = jnp.abs(jax.jit(changed.predict)(params, changed.data, batch) - before)
         assert moved[np.array(pair)].max() < 1e-5
-        assert moved.max() > 1e-4 or not jax.tree.leaves(changed.data)
+        assert moved.max() > 1e-4 or isinstance(config, Mf)  # whose only inputs are ids
 
 
 def test_one_review_is_enough(config):

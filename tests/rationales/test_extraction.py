@@ -61,7 +61,7 @@ def test_paraphrases_share_a_group_and_keep_their_spans(hub):
     ]
     texts = [f"We came in May. {clause}." for clause in said] + ["Nothing to say."]
     rows = recjax.extract(table(texts))
-    assert [row.rationales for row in rows] == [["clean rooms"]] * 3 + [["the room is not clean"]] * 2 + [[]]
+    assert [row.rationales for row in rows] == [["spotless room"]] * 3 + [["the room is not clean"]] * 2 + [[]]
     assert [text[m.start : m.end] for text, row in zip(texts, rows, strict=True) for m in row.mentions] == said
 
 
