@@ -47,6 +47,15 @@ setup(
     extras_require={
         "cuda": ["jax[cuda12]"],
         "tpu": ["jax[tpu]"],
-        "dev": ["hypothesis", "import-linter", "mypy", "pytest", "pytrec-eval-terrier", "ruff", "scikit-learn"],
+        "dev": [
+            "hypothesis",
+            "import-linter",
+            "mypy",
+            "pytest",
+            "pytest-xdist",
+            "pytrec-eval-terrier",
+            "ruff",
+            "scikit-learn",
+        ],
     },
 )

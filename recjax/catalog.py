@@ -19,8 +19,8 @@ PREDICTORS: dict[str, Any] = {RATINGS: ratings, TOP_N: retrieval, RATIONALES: ra
 TASKS: dict[str, Any] = PREDICTORS | {HIGHLIGHTS: highlights}
 
 
-def task_of(name: str) -> str:
-    tasks = {known: task for task, folder in PREDICTORS.items() for known in folder.MODELS}
+def task_of(name: str, among: Mapping[str, Any] = PREDICTORS) -> str:
+    tasks = {known: task for task, folder in among.items() for known in folder.MODELS}
     require_choice("model", name, tasks)
     return tasks[name]
 
@@ -41,7 +41,7 @@ def create(task: str, name: str, settings: Mapping[str, Any]) -> Any:
 
 
 def require_settings(settings: Mapping[str, Any], models: Iterable[Model], extracting: bool) -> None:
-    """Refuses a setting that nothing here has. `encoder` and `epochs` always pass, so one command serves many models."""
+    """Refuses a setting that nothing here has. `encoder` and `epochs` always pass, so one command serves all."""
     require_known(settings, [*models, *[Extractor()] * extracting], also=("encoder", "epochs"))
 
 
@@ -63,7 +63,7 @@ def lineup(model: str | Model | None, settings: Mapping[str, Any]) -> dict[str, 
     """The models to train for a request, by task."""
     if model is None or model == "default":
         return {task: create(task, "default", settings) for task in TASKS}
-    task = task_of(model if isinstance(model, str) else name_of(model))
+    task = task_of(model if isinstance(model, str) else name_of(model), TASKS)
     chosen = create(task, model, settings) if isinstance(model, str) else configure(model, settings)
     if isinstance(chosen, Benefict):
         # BENEFICT's highlights come from the pass that encodes its reviews.

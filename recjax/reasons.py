@@ -1,6 +1,7 @@
 """Choosing reasons that are true of an item, and the quotes that back them."""
 
 import collections
+import dataclasses
 import functools
 import math
 import re
@@ -57,7 +58,7 @@ class Reasoner:
     def reasons(
         self, reader: Reader, item: int, scores: Float[np.ndarray, " rationales"] | None, pleased: bool
     ) -> Reasons:
-        """`scores` are the ranker's. Further quotes come from those who liked the item if `pleased`, else from others."""
+        """`scores` are the ranker's. Further quotes come from fans of the item if `pleased`, else from critics."""
         praise: list[str] = []
         complaints: list[str] = []
         quotes: list[Quote] = []
@@ -74,7 +75,7 @@ class Reasoner:
                 if backing or not self._has_text:
                     topics.add((tone, topic))
                     shown.append(self._rows.phrases[phrase])
-                    quotes += [Quote(**vars(quote) | {"reviewers": support[phrase]}) for quote in backing[:1]]
+                    quotes += [dataclasses.replace(quote, reviewers=support[phrase]) for quote in backing[:1]]
         while self._highlights and len(quotes) < _FEWEST_QUOTES:
             fitting, rest = self._highlighted(item, pleased), self._highlighted(item, not pleased)
             further = self._closest(reader, fitting, quotes) or ([] if quotes else self._closest(reader, rest, quotes))

@@ -186,7 +186,7 @@ class Recommender:
 
     def explain(self, user: str, item: str) -> Explanation:
         """The predicted rating, and what this item's reviewers say that matters to this user."""
-        if HIGHLIGHTS not in self.fits:
+        if HIGHLIGHTS not in self.fits and len(self.fits) == 1:
             self._fit(RATIONALES, "explain")
         (user_id,), (item_id,), users, items = self._pairs([(user, item)], None)
         (prediction,) = self._predictions(users, items, np.zeros(1))

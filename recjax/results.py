@@ -207,7 +207,6 @@ class Summary:
                 f"{'global mean' if name == 'mean' else name} {value:.4f}" for name, value in values.items()
             )
             verdict = "" if best == self.models[task] else f" The simpler {best} did better."
-            lines.append(
-                f"  {task}, validation {metric} ({'lower' if metric == 'rmse' else 'higher'} is better): {listed}.{verdict}"
-            )
+            better = "lower" if metric == "rmse" else "higher"
+            lines.append(f"  {task}, validation {metric} ({better} is better): {listed}.{verdict}")
         return "\n".join(lines)

@@ -4,6 +4,7 @@ import re
 from pathlib import Path
 
 import hypothesis
+import jax
 import pytest
 import safetensors.numpy
 
@@ -12,6 +13,10 @@ from recjax.cli.main import main
 from recjax.data.rows import index_reviews
 from recjax.encoders import pretrained
 from tests.support import bert_tensors
+
+# The tests compile much and compute little.
+os.environ["JAX_DISABLE_MOST_OPTIMIZATIONS"] = "1"
+jax.config.update("jax_disable_most_optimizations", True)
 
 hypothesis.settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
 hypothesis.settings.load_profile("seeded")

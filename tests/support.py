@@ -34,4 +34,6 @@ def bert_tensors(vocab_size, hidden_size, num_hidden_layers, intermediate_size):
             f"{name}.weight": generator.normal(0, shape[1] ** -0.5, shape),
             f"{name}.bias": generator.normal(0, 0.02, shape[0]),
         }
+    # Strong attention outputs, so that [CLS] depends on the text, as it does in a trained model.
+    tensors |= {name: 4 * tensor for name, tensor in tensors.items() if name.endswith("attention.output.dense.weight")}
     return {name: tensor.astype(np.float32) for name, tensor in tensors.items()}

@@ -134,7 +134,7 @@ VERBS = dict(
             verbs.judge,
             _MODEL_DIR,
             DATA._replace(help="Reviews with ratings. Those that the model was trained on are left out."),
-            _METHODS,
+            _METHODS._replace(default=["default", *_METHODS.default, "random", "first", "whole"]),
             Flag("count", "How many reviews to judge, half of them positive.", int, 400),
             Flag("sentiment_model", "A DistilBERT classifier of negative and positive."),
             _LENGTH,

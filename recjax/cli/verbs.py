@@ -20,7 +20,7 @@ def demo(arguments: Arguments) -> None:
     shop = recjax.generate_shop()
     overview = shop.overview()
     print(
-        f"This shop is generated: {len(shop):,} reviews of {overview.items} items by {overview.users} invented customers."
+        f"This shop is generated: {len(shop):,} reviews of {overview.items} items by {overview.users} made-up people."
     )
     model = recjax.Recommender.fit(shop, **arguments.given("encoder"))
     print(model.summary)

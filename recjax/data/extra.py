@@ -33,7 +33,7 @@ def read_records(folder: Path) -> RawTable:
     cells = {role: [record.get(field) for record in records] for role, field in _FIELDS.items()}
     if sentences is not None:
         try:
-            cells["rationales"] = [[sentences[str(key)] for key in keys] for keys in cells["rationales"]]
+            cells["rationales"] = [[sentences[str(key)] for key in keys] for keys in (r["exp_idx"] for r in records)]
         except KeyError as error:
             raise InputError(f"{path} uses the rationale {error}, which id2exp lacks. Download both again.") from error
     return RawTable(cells, dict(_FIELDS), lambda row: f"{path}, record {row}")
@@ -82,7 +82,7 @@ def _sentences(folder: Path) -> dict[str, str] | None:
         except (ValueError, TypeError, RecursionError) as error:
             raise InputError(f"{path} is not a JSON object of sentences. Download it again.") from error
     if (path := folder / "id2exp.txt").exists():
-        return {key: sentence for key, sentence in _lines(path, 2)}
+        return {line[0]: line[1] for line in _lines(path, 2)}
     return None
 
 
@@ -97,7 +97,7 @@ def read_partitions(folder: Path, records: int) -> Int[np.ndarray, "records part
             positions = list(map(int, words))
             require(
                 max(positions) < records,
-                f"{path} points at record {max(positions)}, past the {records:,} records. Use the IDs file it came with.",
+                f"{path} points at record {max(positions)}, past the {records:,} records. Use its own IDs file.",
             )
             require(not sides[positions, column].any(), f"{path} repeats records of train.index.")
             sides[positions, column] = side

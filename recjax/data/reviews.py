@@ -15,6 +15,7 @@ from jaxtyping import Bool, Int
 from recjax.data import extra, formats, named, values
 from recjax.data.columns import USUAL_NAMES, Wanted
 from recjax.errors import InputError, require, require_at_least, require_choice
+from recjax.progress import log
 
 _CONVERTERS: dict[str, tuple[Callable[[Any], Any], pa.DataType]] = {
     "user": (values.to_id, pa.large_string()),
@@ -91,9 +92,13 @@ class Reviews:
     def extended(self, more: "Reviews") -> "Reviews":
         """This table, followed by those rows of `more` that it does not have already."""
         roles = self.table.column_names
-        compared = [role for role in ("user", "item", "rating", "text") if role in self]
-        present = set(zip(*(self[role] for role in compared), strict=True))
-        new = [row not in present for row in zip(*(more[role] for role in compared), strict=True)]
+        compared = [role for role in roles if role not in ("summary", "time")]
+        present = set(map(repr, zip(*(self[role] for role in compared), strict=True)))
+        new = [repr(row) not in present for row in zip(*(more[role] for role in compared), strict=True)]
+        if not all(new):
+            log.info(
+                "%d of the %d new rows are in the model already, and are not added again.", new.count(False), len(new)
+            )
         blanks = {role: [_CONVERTERS[role][0](None)] * len(more) for role in roles if role not in more}
         added = pa.table({role: blanks.get(role) or more.table[role] for role in roles}, self.table.schema)
         return Reviews(pa.concat_tables([self.table, added.filter(new)]), self.columns)

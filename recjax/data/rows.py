@@ -43,7 +43,7 @@ class Rows:
     user_count: int
     item_count: int
     ratings: Float[np.ndarray, " rows"]  # NaN where the table has no ratings
-    texts: np.ndarray  # of strings, empty where the table has no text
+    texts: Any  # a NumPy array of strings, empty where the table has no text
     rationales: sparse.csr_array  # rows by phrases, 1 where the row gives that rationale
     phrases: Sequence[str]
 

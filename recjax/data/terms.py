@@ -32,4 +32,4 @@ def word_counts(texts: Sequence[str] | np.ndarray) -> sparse.csr_array:
 def rarity(counts: sparse.csr_array) -> np.ndarray:
     """Each word's inverse document frequency. A word of a single row gets 0, because it links nothing."""
     rows = np.bincount(counts.indices, minlength=counts.shape[1])
-    return np.float32(np.log((1 + counts.shape[0]) / (1 + rows)) * (rows > 1))
+    return np.asarray(np.log((1 + counts.shape[0]) / (1 + rows)) * (rows > 1), np.float32)

@@ -14,7 +14,8 @@ from recjax.data.formats import MAX_CELL_CHARACTERS
 _NO_VALUE = frozenset(["", "-", "na", "n/a", "#n/a", "nan", "null", "none", r"\n"])
 _NUMBER = r"\d+(?:[.,]\d+)?"
 _RATING = re.compile(
-    rf"([+-]?(?:{_NUMBER}|[.,]\d+)(?:e[+-]?\d+)?)\s*(½)?\s*(?:stars?)?\s*(?:(?:/|out of|of)\s*({_NUMBER}))?\s*(?:stars?)?"
+    rf"([+-]?(?:{_NUMBER}|[.,]\d+)(?:e[+-]?\d+)?)\s*(½)?"
+    rf"\s*(?:stars?)?\s*(?:(?:/|out of|of)\s*({_NUMBER}))?\s*(?:stars?)?"
 )
 _BREAK = re.compile(r"<br\s*/?>|\r\n?", re.IGNORECASE)
 # Only entities that end in a semicolon: `html.unescape` alone would also rewrite "R&not" and "?a=1&copy=2".

@@ -22,13 +22,13 @@ from recjax.encoders import pretrained
 from recjax.encoders.cache import VectorCache, text_keys
 from recjax.encoders.packing import SLOTS, Packed, Place, pack
 from recjax.encoders.transformer import FlaxBertModel
-from recjax.errors import require, require_at_least, require_choice
+from recjax.errors import require_at_least, require_choice
 from recjax.progress import track
 from recjax.training import devices
 from recjax.training.model import Model
+from recjax.training.precision import resolve
 
 POOLINGS = ("cls", "mean")
-PRECISIONS = ("float32", "bfloat16")
 
 _TEXTS_PACKED_TOGETHER = 8192
 _SECONDS_BETWEEN_SHARDS = 5
@@ -66,7 +66,7 @@ class Encoder:
 
     def __post_init__(self) -> None:
         require_choice("pooling", self.pooling, POOLINGS)
-        require_choice("precision", self.precision or "float32", PRECISIONS)
+        resolve(self.precision or "float32")
         require_at_least(3, max_tokens=self.max_tokens)
 
     @property
@@ -75,14 +75,12 @@ class Encoder:
 
     @property
     def dtype(self) -> str:
-        return self.precision or ("bfloat16" if devices.has_bfloat16() else "float32")
+        return resolve(self.precision)
 
     def tokenize(self, texts: Sequence[str]) -> list[Any]:
         """A `tokenizers.Encoding` of each text: [CLS], its first tokens and [SEP], `max_tokens` at most."""
-        longest = self.files.settings.max_position_embeddings
-        require(self.max_tokens <= longest, f"{self.name} reads {longest} tokens at most. Lower max_tokens to that.")
         tokenizer = self.files.tokenizer
-        tokenizer.enable_truncation(self.max_tokens)
+        tokenizer.enable_truncation(min(self.max_tokens, self.files.settings.max_position_embeddings))
         try:
             return list(tokenizer.encode_batch(list(texts)))
         finally:

@@ -9,6 +9,8 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Float, Int
 
+from recjax.training.precision import product
+
 ACTIVATIONS = {
     "gelu": lambda x: 0.5 * x * (1 + jax.lax.erf(x * 0.5**0.5)),
     "gelu_new": jax.nn.gelu,
@@ -41,20 +43,6 @@ class EncoderOutput(NamedTuple):
     attentions: tuple[Float[Array, "batch heads _ tokens"], ...]
 
 
-@jax.custom_vjp
-def _half_product(a: Float[Array, "rows inner"], b: Float[Array, "inner columns"]) -> Float[Array, "rows columns"]:
-    """a @ b in bfloat16, summed in float32. JAX's own rule would do the backward products in float32."""
-    return jnp.dot(a.astype(jnp.bfloat16), b.astype(jnp.bfloat16), preferred_element_type=jnp.float32)
-
-
-def _half_product_backward(operands: tuple[Array, Array], cotangent: Array) -> tuple[Array, Array]:
-    a, b = operands
-    return _half_product(cotangent, b.T).astype(a.dtype), _half_product(a.T, cotangent).astype(b.dtype)
-
-
-_half_product.defvjp(lambda a, b: (_half_product(a, b), (a, b)), _half_product_backward)
-
-
 class Linear(nn.Module):
     """An affine map that multiplies in `dtype`, float32 or bfloat16, and accumulates in float32."""
 
@@ -65,9 +53,8 @@ class Linear(nn.Module):
     def __call__(self, x: Float[Array, "... inputs"]) -> Float[Array, "... features"]:
         kernel = self.param("kernel", _initial, (x.shape[-1], self.features))
         bias = self.param("bias", nn.initializers.zeros, (self.features,))
-        rows = x.reshape(-1, x.shape[-1])
-        product = rows @ kernel if self.dtype == "float32" else _half_product(rows, kernel)
-        return (product + bias).reshape(*x.shape[:-1], self.features)
+        rows = product(x.reshape(-1, x.shape[-1]), kernel, self.dtype)
+        return (rows + bias).reshape(*x.shape[:-1], self.features)
 
 
 class Layer(nn.Module):

@@ -48,7 +48,7 @@ def sentiment(texts: Sequence[str], model: str = SENTIMENT_MODEL) -> Float[np.nd
 
 
 def balanced_sample(reviews: Reviews, count: int, seed: int) -> tuple[np.ndarray, Bool[np.ndarray, " sample"]]:
-    """Up to `count` rows with text, half from the top quarter of the scale and half from the bottom, and which is which."""
+    """Up to `count` rows with text, half from each end of the rating scale, and which of them are from the top."""
     rows, generator = index_reviews(reviews)[0], np.random.default_rng(seed)
     mirrored = rows.ratings.min() + rows.ratings.max() - rows.ratings
     sides = [
@@ -72,7 +72,7 @@ def judge_highlights(
     seed: int = 0,
     sentiment_model: str = SENTIMENT_MODEL,
 ) -> Results[Judgement]:
-    """Judges `methods` beside a random span, the first tokens and the whole review, on reviews outside training."""
+    """Judges `methods` on reviews outside training. The baselines "random", "first" and "whole" count as methods."""
     from scipy import stats
 
     require_at_least(2, count=count)
@@ -82,10 +82,11 @@ def judge_highlights(
     chosen, positive = balanced_sample(unseen, count, seed)
     sample = Reviews(unseen.table.take(chosen))
     texts = sample["text"]
+    baselines = _baselines(model, texts, length, seed)
     spans: dict[str, Any] = {
-        method: [mark.spans for mark in model.highlight(texts, method, length)] for method in methods
+        method: baselines.get(method) or [mark.spans for mark in model.highlight(texts, method, length)]
+        for method in methods
     }
-    spans |= _baselines(model, texts, length, seed)
 
     results = Results[Judgement]()
     for method, marked in spans.items():
@@ -100,12 +101,12 @@ def judge_highlights(
 
 def _baselines(model: Recommender, texts: Sequence[str], length: int, seed: int) -> dict[str, list[list[Span]]]:
     generator = np.random.default_rng(seed)
-    spans: dict[str, list[list[Span]]] = {"random span": [], "first tokens": []}
+    spans: dict[str, list[list[Span]]] = {"random": [], "first": []}
     for text, (_, starts, ends) in zip(texts, model.fits[HIGHLIGHTS].model.tokens(texts), strict=True):
         size = min(length, len(starts))
-        for marked, first in zip(spans.values(), (generator.integers(len(starts) - size + 1), 0), strict=True):
+        for marked, first in zip(spans.values(), (int(generator.integers(len(starts) - size + 1)), 0), strict=True):
             marked.append([whole_words(text, starts[first], ends[first + size - 1])] if size else [])
-    return spans | {"whole review": [[(0, len(text))] for text in texts]}
+    return spans | {"whole": [[(0, len(text))] for text in texts]}
 
 
 def without(text: str, spans: Sequence[Sequence[int]]) -> str:

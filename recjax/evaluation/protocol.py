@@ -214,7 +214,7 @@ def _write(run: Run, path: Path) -> None:
 
 def _read(path: Path) -> Run:
     with np.load(path) as stored:
-        parts = {
+        parts: dict[str, Any] = {
             part: {name.partition(":")[2]: stored[name] for name in stored if name.startswith(f"{part}:")}
             for part in ("cases", "validation")
         }

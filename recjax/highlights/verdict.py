@@ -79,7 +79,7 @@ class Verdict(Highlighter, Ablatable):
         return kinds, valences
 
     def mark(self, arrays: Arrays, texts: Sequence[str], length: int) -> list[Marked]:
-        tokens, marks = self.tokens(texts), []
+        tokens, marks = self.tokens(texts), list[Marked]()
         while block := list(itertools.islice(tokens, _TEXTS_PER_BLOCK)):
             marks += self._mark(arrays, texts[len(marks) : len(marks) + len(block)], block, length)
         return marks

@@ -1,4 +1,4 @@
-"""DeepCoNN (Zheng, Noroozi and Yu 2017): a convolution over each side's joined reviews, then a factorization machine."""
+"""DeepCoNN (Zheng, Noroozi and Yu 2017): convolutions over each side's reviews, then a factorization machine."""
 
 import dataclasses
 import functools
@@ -14,7 +14,7 @@ from recjax.data.rows import Rows
 from recjax.errors import require_at_least
 from recjax.ratings import profiles
 from recjax.ratings.model import Ids, Ratings, Regression, apply_in_blocks
-from recjax.ratings.words import TextCnn, WordModel, with_given_words
+from recjax.ratings.words import WordModel, with_given_words
 from recjax.training.loop import Batch, dropout
 from recjax.training.model import Arrays
 
@@ -41,7 +41,7 @@ class DeepConnNetwork(nn.Module):
         """x_u or y_i: the factors of one side, from its document."""
         config = self.config
         vectors = self.param(f"{side}_words", nn.initializers.normal(0.1), self.word_shape)
-        peaks = TextCnn(config.filters, config.filter_width, name=f"{side}_cnn")(vectors, words)
+        peaks = config.convolution(f"{side}_cnn")(vectors, words)
         peaks = dropout(peaks, config.dropout, keys, _SIDES.index(side))
         return nn.relu(nn.Dense(config.factors, name=f"{side}_dense")(peaks))
 

@@ -4,7 +4,7 @@ import abc
 import dataclasses
 import functools
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any, NamedTuple, Self
+from typing import Any, ClassVar, NamedTuple, Self
 
 import flax.linen as nn
 import jax
@@ -39,7 +39,9 @@ class Scale(NamedTuple):
         return self._replace(low=float(rows.ratings.min()), high=float(rows.ratings.max()))
 
     def standard(self, rows: Rows) -> Rows:
-        return dataclasses.replace(rows, ratings=np.float32((rows.ratings - self.mean) / self.spread))
+        return dataclasses.replace(
+            rows, ratings=((rows.ratings.astype(float) - self.mean) / self.spread).astype(np.float32)
+        )
 
     def restore(self, scores: Ratings) -> Ratings:
         return np.clip(self.mean + self.spread * np.asarray(scores, float), self.low, self.high)
@@ -49,7 +51,7 @@ class Scale(NamedTuple):
 class RatingModel(Predictor):
     """Predicts a user's rating of an item. A model writes `learn` and `score`, both in standard units."""
 
-    needs = ("rating",)
+    needs: ClassVar[tuple[str, ...]] = ("rating",)
 
     @abc.abstractmethod
     def learn(self, train: Rows, validation: Rows | None, seed: int) -> Fit[Self]:

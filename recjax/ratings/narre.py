@@ -14,7 +14,7 @@ from recjax.data.rows import Rows
 from recjax.errors import require, require_at_least
 from recjax.ratings import profiles
 from recjax.ratings.model import Ids, Ratings, Regression, apply_in_blocks
-from recjax.ratings.words import TextCnn, WordModel, with_given_words
+from recjax.ratings.words import WordModel, with_given_words
 from recjax.training.loop import Batch, dropout
 from recjax.training.model import Arrays
 from recjax.training.rowwise import Table
@@ -36,6 +36,7 @@ class NarreNetwork(nn.Module):
         words: Int[Array, "batch reviews places"],
         partners: Int[Array, "batch reviews"],
         real: Bool[Array, "batch reviews"],
+        *,
         keys: Array | None = None,
     ) -> tuple[Float[Array, "batch factors"], Float[Array, " batch"], Float[Array, "batch reviews"]]:
         """One side's factors q_u + X_u, its bias, and its reviews' weights.
@@ -45,7 +46,7 @@ class NarreNetwork(nn.Module):
         """
         config, counts = self.config, {"user": self.user_count, "item": self.item_count}
         vectors = self.param(f"{side}_words", nn.initializers.normal(0.1), self.word_shape)
-        features = TextCnn(config.filters, config.filter_width, name=f"{side}_cnn")(vectors, words)
+        features = config.convolution(f"{side}_cnn")(vectors, words)
         ids = Table((counts[_OTHER[side]], config.factors), nn.initializers.normal(0.05), name=f"{side}_partners")
         hidden = nn.Dense(config.factors, name=f"{side}_attention")(jnp.concatenate([features, ids(partners)], axis=-1))
         logits = nn.Dense(1, use_bias=False, name=f"{side}_query")(nn.relu(hidden))[..., 0]

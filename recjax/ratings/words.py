@@ -18,6 +18,7 @@ from jaxtyping import Array, Float, Int, PyTree
 from recjax.data.rows import Rows
 from recjax.errors import InputError, require, require_at_least
 from recjax.ratings.model import NeuralRatingModel
+from recjax.training.precision import product, resolve
 
 _WORD = re.compile(r"\w+(?=n't)|n't|'?\w+|[!?]")
 
@@ -31,6 +32,7 @@ class TextCnn(nn.Module):
 
     filters: int
     width: int
+    dtype: str = "float32"
 
     @nn.compact
     def __call__(
@@ -39,20 +41,27 @@ class TextCnn(nn.Module):
         shape = (self.width, vectors.shape[1], self.filters)
         kernel = self.param("kernel", nn.initializers.lecun_normal(), shape)
         bias = self.param("bias", nn.initializers.constant(0.1), (self.filters,))
-        responses = [(vectors @ kernel[k]).at[0].set(0) for k in range(self.width)]
-        fixed = jax.lax.stop_gradient(responses)
-        texts = words.reshape(-1, words.shape[-1])
-        columns = jnp.pad(texts, [(0, 0), (0, max(self.width - texts.shape[1], 0))]).T
-
-        def compare(place: Array, best: tuple[Array, Array]) -> tuple[Array, Array]:
-            here = sum(jnp.take(fixed[k], columns[place + k], axis=0, mode="clip") for k in range(self.width))
-            return jnp.maximum(here, best[0]), jnp.where(here > best[0], place, best[1])
-
-        start = jnp.full((len(texts), self.filters), -jnp.inf), jnp.zeros((len(texts), self.filters), int)
-        _, places = jax.lax.fori_loop(0, len(columns) - self.width + 1, compare, start)
-        winners = (jnp.take_along_axis(columns.T, places + k, axis=1) for k in range(self.width))
-        peaks = sum(responses[k][winner, jnp.arange(self.filters)] for k, winner in enumerate(winners))
+        responses = product(vectors, jnp.concatenate(kernel, axis=1), self.dtype).at[0].set(0)
+        texts = jnp.pad(words.reshape(-1, words.shape[-1]), [(0, 0), (0, max(self.width - words.shape[-1], 0))])
+        places = _best_places(jnp.split(jax.lax.stop_gradient(responses), self.width, axis=1), texts.T)
+        winners = jnp.take_along_axis(texts, jnp.concatenate([places + k for k in range(self.width)], axis=1), axis=1)
+        peaks = responses[winners, jnp.arange(winners.shape[1])].reshape(len(texts), self.width, -1).sum(1)
         return nn.relu(peaks + bias).reshape(*words.shape[:-1], self.filters)
+
+
+def _best_places(responses: list[Array], words: Int[Array, "places texts"]) -> Int[Array, "texts filters"]:
+    """Where each filter responds most. `responses[k]` has each word's response in a window's k-th place."""
+    count = len(words) - len(responses) + 1
+    low_bits = (1 << count.bit_length()) - 1
+
+    def compare(best: Array, place: Array) -> tuple[Array, None]:
+        here = sum(jnp.take(part, words[place + k], axis=0, mode="clip") for k, part in enumerate(responses))
+        # As an integer that sorts like the float, with the place in its last bits: one maximum then finds both.
+        bits = jax.lax.bitcast_convert_type(here, jnp.int32)
+        return jnp.maximum(best, (bits ^ (bits >> 31 & 0x7FFFFFFF)) & ~low_bits | place), None
+
+    lowest = jnp.full((words.shape[1], responses[0].shape[1]), -(2**31), jnp.int32)
+    return jax.lax.scan(compare, lowest, jnp.arange(count, dtype=jnp.int32), unroll=2)[0] & low_bits
 
 
 @dataclasses.dataclass(frozen=True)
@@ -63,19 +72,24 @@ class WordModel(NeuralRatingModel):
 
     word_vectors: str | None = None
     word_dimensions: int = 300
-    vocabulary: int = 20_000
+    vocabulary: int = 10_000
     filters: int = 100
     filter_width: int = 3
     factors: int = 32
     dropout: float = 0.5
+    precision: str | None = None
     learning_rate: float = 2e-3
     batch_size: int = 128
 
     def __post_init__(self) -> None:
         super().__post_init__()
+        resolve(self.precision or "float32")
         sizes = ("word_dimensions", "vocabulary", "filters", "filter_width", "factors")
         require_at_least(1, **{name: getattr(self, name) for name in sizes})
         require(self.dropout < 1, f"dropout must be below 1, not {self.dropout}.")
+
+    def convolution(self, name: str) -> TextCnn:
+        return TextCnn(self.filters, self.filter_width, resolve(self.precision), name=name)
 
     def prepared(self, rows: Rows) -> Self:
         if self.word_vectors:

@@ -15,7 +15,7 @@ from recjax.rationales.factors import SIDES, RationaleScorer, all_scores
 from recjax.rationales.model import FactorModel, Scorer, bpr_loss, mentions, triples
 from recjax.training.loop import Batch, Task
 from recjax.training.model import Arrays, Fit
-from recjax.training.sampling import draw_outside, sets_of
+from recjax.training.sampling import draw_outside, padded, sets_of
 
 
 @dataclasses.dataclass(frozen=True)
@@ -62,7 +62,9 @@ class Bper(FactorModel):
                 total += bpr_loss(liking.scores, where=batch[f"{side}_real"]) + self.l2 * liking.squares
             return total
 
-        data = {side: sets_of(history) for side, history in mentions(train).items()} | {"triples": examples}
+        data = {side: sets_of(history) for side, history in mentions(train).items()} | {
+            "triples": jax.tree.map(padded, examples)
+        }
         tables: dict[str, tuple[str, ...]] = {side: (f"{side}s",) for side in SIDES}
         tables |= {f"{side}_candidates": (f"{side}_rationales", f"{side}_biases") for side in SIDES}
         return Task(len(examples["row"]), data, init, draw, loss, tables)

@@ -21,6 +21,7 @@ from recjax.rationales.model import Ids, NeuralRationaleModel, Scorer, mentions
 from recjax.rationales.semantic import have_text
 from recjax.training import loop
 from recjax.training.model import Ablatable, Arrays, Fit
+from recjax.training.sampling import padded
 
 _MEANING_WIDTH = 64
 _MOST_OWN = 16
@@ -203,8 +204,8 @@ def _shelves(counts: sparse.csr_array, uses: np.ndarray) -> Arrays:
     order = np.lexsort((-uses[counts.indices], -counts.data, owners))
     return {
         "bounds": np.int32(counts.indptr),
-        "ids": np.int32(counts.indices[order]),
-        "counts": np.float32(counts.data[order]),
+        "ids": padded(counts.indices[order].astype(np.int32)),
+        "counts": padded(counts.data[order].astype(np.float32)),
     }
 
 

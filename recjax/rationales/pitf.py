@@ -13,7 +13,7 @@ from recjax.rationales.factors import SIDES, RationaleScorer, all_scores
 from recjax.rationales.model import FactorModel, Scorer, bpr_loss, triples
 from recjax.training.loop import Batch, Task
 from recjax.training.model import Arrays, Fit
-from recjax.training.sampling import draw_outside, sets_of
+from recjax.training.sampling import draw_outside, padded, sets_of
 
 _ALPHAS = (1.0, 0.3, 3.0)
 
@@ -35,7 +35,7 @@ class Pitf(FactorModel):
         module = RationaleScorer(train.user_count, train.item_count, count, self.factors, biased=False)
         examples["pair"] = pairs[examples["row"]]
         # Eq. 16 ranks a pair's item once, however many rationales the pair has.
-        examples["share"] = np.float32(1 / np.bincount(examples["pair"])[examples["pair"]])
+        examples["share"] = (1 / np.bincount(examples["pair"])[examples["pair"]]).astype(np.float32)
         own = binary(membership(pairs, pairs.max() + 1) @ train.rationales)
 
         def draw(data: PyTree, numbers: Array, key: Array) -> Batch:
@@ -62,13 +62,13 @@ class Pitf(FactorModel):
             )
             return (
                 batch["share"] * bpr_loss(item_scores, where=batch["real_items"])
-                + self.alpha * bpr_loss(sides[0].scores + sides[1].scores, where=batch["real"])
+                + (self.alpha or 0) * bpr_loss(sides[0].scores + sides[1].scores, where=batch["real"])
                 + self.l2 * (sides[0].squares + sides[1].squares)
             )
 
         return Task(
             len(examples["row"]),
-            {"triples": examples, "seen": sets_of(train.seen()), "own": sets_of(own)},
+            {"triples": jax.tree.map(padded, examples), "seen": sets_of(train.seen()), "own": sets_of(own)},
             lambda key: module.random_params(key, train),
             draw,
             loss,

@@ -78,7 +78,7 @@ class SeBperPlus(SeBper):
         """This model with every setting that pretraining does not use at its default."""
         names = ("encoder", "max_tokens", "precision", "encoder_learning_rate")
         used = {name: value for name, value in vars(self).items() if name in names or name.startswith("pretrain_")}
-        loops = {"epochs": self.pretrain_epochs, "batch_size": self.pretrain_batch_size}
+        loops: dict[str, Any] = {"epochs": self.pretrain_epochs, "batch_size": self.pretrain_batch_size}
         return SeBperPlus(learning_rate=self.head_learning_rate, **used | loops)
 
     def pretraining(self, train: Rows) -> loop.Task:
@@ -89,7 +89,7 @@ class SeBperPlus(SeBper):
         """
         encoder, head, examples = self.text_encoder(), PretrainingHead(self.pretrain_head), triples(train)
         module = encoder.files.module(encoder.dtype)
-        fixed = {side: sets_of(history) for side, history in mentions(train).items()}
+        fixed: dict[str, Any] = {side: sets_of(history) for side, history in mentions(train).items()}
         fixed |= {"triples": examples, "tokens": token_table(encoder, train.phrases)}
 
         def data_from(vectors: Vectors) -> PyTree:

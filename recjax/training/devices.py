@@ -48,7 +48,7 @@ def parallel(function: Callable[..., PyTree], donate: tuple[int, ...] = ()) -> C
     compiling = threading.Lock()
 
     def call(*arguments: PyTree) -> PyTree:
-        shapes = tuple(leaf.shape for leaf in jax.tree.leaves(arguments))
+        shapes = tuple((leaf.shape, leaf.dtype) for leaf in jax.tree.leaves(arguments))
         with compiling:
             if shapes not in compiled:
                 compiled[shapes] = mapped.lower(*arguments).compile(options)
@@ -67,7 +67,7 @@ def replicate(tree: PyTree) -> PyTree:
 
 
 def views(tree: PyTree) -> PyTree:
-    """The first device's part of a replicated `tree` in NumPy. On a CPU nothing is copied: drop it before a donation."""
+    """The first device's part of a replicated `tree` in NumPy. On a CPU it is no copy: drop it before a donation."""
     return jax.tree.map(lambda leaf: np.asarray(leaf.addressable_shards[0].data).reshape(leaf.shape[1:]), tree)
 
 

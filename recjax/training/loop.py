@@ -103,7 +103,7 @@ def train(task: Task, schedule: Schedule, seed: int, validate: Callable[[PyTree]
             history = [Epoch(*epoch) for epoch in saved.pop("history").tolist()]
             structure = jax.tree.structure((state, state[0]))
             del state
-            state, best = structure.unflatten([saved.pop(name) for name in sorted(saved)])
+            state, best = jax.tree.unflatten(structure, [saved.pop(name) for name in sorted(saved)])
             state = devices.replicate(state)
             log.info("%s goes on after epoch %d.", name, len(history))
             advance(len(history) * steps)
@@ -165,19 +165,22 @@ class _Stepper:
             steps,
             seed,
         )
-        self._most = max(1, min(steps, _EXAMPLES_PER_DISPATCH // batch_size))
+        self._most = max(1, min(1 << steps.bit_length(), _EXAMPLES_PER_DISPATCH // batch_size))
         self._stride = 1
         self._dispatch = devices.parallel(self._run, donate=(0,))
 
     def epoch(self, state: PyTree, data: PyTree, epoch: int, advance: Callable[[int], None]) -> tuple[PyTree, float]:
         """The state after one more epoch, and the epoch's mean loss."""
         used = min(self._task.examples, self._steps * self._batch_size)
-        order = np.full((self._steps + self._most, self._batch_size), -1, np.int32)
-        order.ravel()[:used] = np.random.default_rng([self._seed, epoch]).permutation(self._task.examples)[:used]
+        generator, shape = np.random.default_rng([self._seed, epoch]), (self._steps + self._most, self._batch_size)
+        order = np.full(shape, -1, np.int32)
+        order.ravel()[:used] = generator.permutation(self._task.examples)[:used]
+        # A key for each step's draw and one for each example. Splitting them on the device is slow to compile.
+        keys = generator.integers(2**32, size=(shape[0], 1 + shape[1], 2), dtype=np.uint32)
         done, total = 0, 0.0
         while done < self._steps:
             count, started = min(self._stride, self._steps - done), time.monotonic()
-            plan = order[done : done + self._most], np.uint32([self._seed, epoch * self._steps + done, count])
+            plan = order[done : done + self._most], keys[done : done + self._most], np.int32(count)
             state, loss = self._dispatch(state, data, *(np.stack([part] * devices.count()) for part in plan))
             total += float(np.asarray(loss).sum())
             _require_finite(total)
@@ -188,10 +191,9 @@ class _Stepper:
             advance(count)
         return state, total / used
 
-    def _run(self, state: PyTree, data: PyTree, examples: Int[Array, "steps batch"], plan: Array) -> PyTree:
-        seed, first_step, count = plan
-        steps = first_step + jnp.arange(len(examples), dtype=jnp.uint32)
-        keys = jax.vmap(jax.random.fold_in, (None, 0))(jax.random.PRNGKey(seed), steps)
+    def _run(
+        self, state: PyTree, data: PyTree, examples: Int[Array, "steps batch"], keys: Array, count: Array
+    ) -> PyTree:
         # Sampling and sorting for all the steps at once is far cheaper than for each in turn.
         prepared = jax.vmap(self._prepare, (None, None, 0, 0))(state[0], data, examples, keys)
 
@@ -199,13 +201,12 @@ class _Stepper:
             state, loss = self._step(carry[0], data, *jax.tree.map(lambda array: array[number], prepared))
             return state, carry[1] + loss
 
-        return jax.lax.fori_loop(jnp.uint32(0), count, step, (state, jnp.zeros(())))
+        return jax.lax.fori_loop(0, count, step, (state, jnp.zeros(())))
 
-    def _prepare(self, params: PyTree, data: PyTree, examples: Int[Array, " batch"], key: Array) -> PyTree:
+    def _prepare(self, params: PyTree, data: PyTree, examples: Int[Array, " batch"], keys: Array) -> PyTree:
         """This device's share of a batch, which of its examples are real, how many are in all, and the touched rows."""
         size, real = len(examples), examples >= 0
-        draw_key, example_key = jax.random.split(key)
-        batch = self._task.draw(data, jnp.maximum(examples, 0), draw_key) | {"key": jax.random.split(example_key, size)}
+        batch = self._task.draw(data, jnp.maximum(examples, 0), keys[0]) | {"key": keys[1:]}
         # Padding repeats the first example, so that it touches no further row.
         batch = jax.tree.map(lambda field: field[jnp.where(real, jnp.arange(size), 0)], batch)
         batch, touched = rowwise.compact(batch, self._task.tables, params)

@@ -34,7 +34,7 @@ def compact(
 
     `tables` maps a field of the batch to the names of the tables that it indexes.
     """
-    batch, touched = dict(batch), {}
+    batch, touched = dict(batch), dict[str, Array]()
     for field, names in tables.items():
         ids, length = batch[field], len(jax.tree.leaves(params[names[0]])[0])
         # Spare places point past the table's end, where a write is dropped.

@@ -16,10 +16,14 @@ class Sets(NamedTuple):
     members: Int[Array, " members"]
 
 
+def padded(array: np.ndarray) -> np.ndarray:
+    """`array` with zeros up to the next power of two, so that splits of about one size share their compiled code."""
+    return np.pad(array, (0, (1 << len(array).bit_length()) - len(array)))
+
+
 def sets_of(matrix: sparse.csr_array) -> Sets:
     """The columns in each row of `matrix`."""
-    # One spare member keeps every lookup inside the array, even when all the sets are empty.
-    members = np.append(matrix.sorted_indices().indices, 0)
+    members = padded(matrix.sorted_indices().indices)
     return Sets(*jax.device_put((matrix.indptr.astype(np.int32), members.astype(np.int32))))
 
 
@@ -45,7 +49,7 @@ def draw_outside(
     drawn again, so a set that holds everything costs no more than another.
     """
     free = universe - (sets.bounds[owners + 1] - sets.bounds[owners])[:, None]
-    ranks = jax.random.randint(key, (len(owners), count), 0, jnp.maximum(free, 1))
+    ranks = (jax.random.bits(key, (len(owners), count)) >> 1).astype(int) % jnp.maximum(free, 1)
     ids = ranks + _count_up_to(sets, owners, ranks, slope=1)
     return jnp.minimum(ids, universe - 1), jnp.broadcast_to(free > 0, ids.shape)
 

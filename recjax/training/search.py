@@ -3,9 +3,11 @@
 import dataclasses
 import functools
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any
+from typing import Any, TypeVar
 
-from recjax.training.model import Kind
+from recjax.training.model import Model
+
+Kind = TypeVar("Kind", bound=Model)
 
 
 def choose(model: Kind, grid: Mapping[str, Sequence[Any]], loss: Callable[[Kind], float] | None) -> Kind:

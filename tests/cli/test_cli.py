@@ -99,6 +99,12 @@ def test_escape_codes_do_not_reach_the_terminal(model_dir, capsys):
 
 
 def test_help_imports_no_jax():
-    program = "import sys; from recjax.cli.main import *; main([]); [main([v, '--help']) for v in VERBS]; sys.exit('jax' in sys.modules)"
+    program = """if True:
+        import sys
+        from recjax.cli.main import VERBS, main
+        for words in [[], *([verb, "--help"] for verb in VERBS)]:
+            main(words)
+        sys.exit("jax" in sys.modules)
+    """
     output = subprocess.run([sys.executable, "-c", program], check=True, capture_output=True, text=True).stdout
     assert all(f"Usage: recjax {verb}" in output for verb in VERBS)

@@ -54,6 +54,9 @@ def test_the_judge_reads_verdicts_and_measures_removal(shop, tiny, hub):
 
     hub(SENTIMENT_MODEL)
     model = recjax.Recommender.fit(shop.to_pandas()[:400], "benefict", encoder=tiny, epochs=1)
-    scores = {score.method: score for score in judge_highlights(model, shop, ["attention"], count=40, length=3)}
-    assert scores["whole review"].auc > 0.9 > scores["first tokens"].auc
-    assert scores["whole review"].rating_shift > scores["random span"].rating_shift > 0
+    scores = {
+        score.method: score
+        for score in judge_highlights(model, shop, ["attention", "random", "first", "whole"], count=40, length=3)
+    }
+    assert scores["whole"].auc > 0.9 > scores["first"].auc
+    assert scores["whole"].rating_shift > scores["random"].rating_shift > 0

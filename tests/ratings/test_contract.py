@@ -13,7 +13,7 @@ from recjax.data.reviews import Reviews
 from recjax.data.rows import index_reviews
 from recjax.evaluation.protocol import Trial
 from recjax.ratings.mf import Mf
-from recjax.ratings.model import NeuralRatingModel
+from recjax.ratings.model import NeuralRatingModel, Scale
 
 SMALL = {
     "word_dimensions": 8,
@@ -76,6 +76,7 @@ def test_a_training_row_is_no_input_to_its_own_pair(config, table):
     if not isinstance(config, NeuralRatingModel):
         pytest.skip("a closed form has no inputs for a training row")
     rows, checked = index_reviews(table)[0], np.arange(60)
+    rows = Scale.of(rows).standard(rows)
     batch = {"row": checked, "user": rows.users[checked], "item": rows.items[checked]}
     batch["key"] = jax.random.split(jax.random.PRNGKey(0), len(checked))
     regression = config.regression(rows)
@@ -86,7 +87,7 @@ def test_a_training_row_is_no_input_to_its_own_pair(config, table):
     for row, pair in ((0, [0]), (1, [1, 2])):
         texts, stars = rows.texts.copy(), rows.ratings.copy()
         # The same words backwards leave a vocabulary as it was.
-        texts[row], stars[row] = " ".join(texts[row].split()[::-1]), 20 if stars[row] > 60 else 100
+        texts[row], stars[row] = " ".join(texts[row].split()[::-1]), stars.min() if stars[row] > 0 else stars.max()
         changed = config.regression(dataclasses.replace(rows, texts=texts, ratings=stars))
         moved = jnp.abs(jax.jit(changed.predict)(params, changed.data, batch) - before)
         assert moved[np.array(pair)].max() < 1e-5

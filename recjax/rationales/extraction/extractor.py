@@ -67,7 +67,9 @@ class Extractor:
         candidates, uses = self._candidates(reviews, learning)
         counts = np.bincount(uses.clause[learning[uses.row]], minlength=len(candidates))
         if self.extraction == "extra":
-            leaders = grouping.by_shingles(candidates, np.count_nonzero(counts), self.similarity or _EXTRA_THRESHOLD)
+            leaders = grouping.by_shingles(
+                candidates, int(np.count_nonzero(counts)), self.similarity or _EXTRA_THRESHOLD
+            )
             kept = _large(
                 leaders[uses.clause], np.arange(len(uses.row)), learning[uses.row], self.min_group or _EXTRA_GROUP
             )
