@@ -75,8 +75,9 @@ SYNONYM = {word: head for head, words in _SYNONYMS.items() for word in words.spl
 _REVIEW_VALENCES = {
     1.5: "spacious roomy spotless immaculate comfy quiet convenient affordable inexpensive sturdy durable robust fast "
     "quick speedy prompt tasty reliable reasonable smooth stable attentive accommodating modern crisp lightweight "
-    "compact versatile accurate central practical tidy consistent ample waterproof bargain gem close near cosy cozy exquisite "
-    "plentiful impeccable professional knowledgeable upscale renovated updated handy simple sharp rich",
+    "compact versatile accurate central practical tidy consistent ample waterproof bargain gem close near "
+    "cosy cozy exquisite plentiful impeccable professional knowledgeable upscale renovated updated handy simple "
+    "sharp rich",
     -1.5: "small tiny cramped noisy loud slow expensive pricey pricy overpriced flimsy dated outdated worn stale bland "
     "unreliable unhelpful rusty smelly shabby stiff muddy uneven greasy fiddly clumsy tedious baffling excessive "
     "mediocre downside drawback junk ripoff letdown crowded thin tinny brittle fragile dingy musty tacky outrageous",

@@ -70,7 +70,7 @@ def read_file(path: Path, wanted: Wanted) -> RawTable:
     text = decode(content, source)
     del content
     require(text and not text.isspace(), f"{source} is empty.")
-    if re.match(r"""\s*(\{\s*["'}]|\[\s*[{\]])""", text):
+    if re.match(_BETWEEN_RECORDS.pattern + r"""(\{\s*["'}]|\[\s*[{\]])""", text):
         return _from_json(text, wanted, source)
     return _from_delimited(text, wanted, source)
 
@@ -103,6 +103,7 @@ def decode(content: bytes, source: str) -> str:
     match = charset_normalizer.from_bytes(
         content, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=100, preemptive_behaviour=False
     )
+    # Not `match.best()`, which takes short UTF-8 with a few symbols in it for Windows-1252.
     readings = {name: reading for reading in match for name in reading.could_be_from_charset}
     reading = next((readings[name] for name in ("utf_8", "utf_16", "cp1252") if name in readings), None)
     require(reading is not None, f"{source} is not text in a known encoding. Save it as UTF-8.")
@@ -210,7 +211,7 @@ def _from_rows(numbered: Iterable[tuple[int, Sequence[Any]]], wanted: Wanted, so
 
 # Numbers stay as they were written, because ids are opaque.
 _JSON = json.JSONDecoder(parse_int=str, parse_float=str, parse_constant=lambda _: None, strict=False)
-_BETWEEN_RECORDS = re.compile(r"[\s,]*")
+_BETWEEN_RECORDS = re.compile(r"(?:[\s,]|(?:#|//|```)[^\n]*+)*+")  # with comment lines and Markdown fences
 
 
 def _from_json(text: str, wanted: Wanted, source: str) -> RawTable:

@@ -54,7 +54,7 @@ def stated_maximum(cell: Any) -> float | None:
 
 @functools.lru_cache(maxsize=4096)
 def _rating(cell: str) -> tuple[float | None, float | None]:
-    cell = cell.strip().casefold().replace("\N{MINUS SIGN}", "-")
+    cell = cell.strip().casefold().translate({ord("\N{MINUS SIGN}"): "-", ord("\N{FULLWIDTH FULL STOP}"): "."})
     if cell in _NO_VALUE:
         return None, None
     if not cell.strip("★☆"):
@@ -73,7 +73,7 @@ def to_text(cell: Any) -> str:
         text = _BREAK.sub("\n", text)
     if "&" in text:
         text = _ENTITY.sub(_character, text)
-    return "" if text.isspace() else text
+    return "" if text.isspace() else text.replace("\N{NO-BREAK SPACE}", " ")
 
 
 def _character(entity: re.Match[str]) -> str:

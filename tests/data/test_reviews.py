@@ -42,6 +42,8 @@ FILES = {
     "other names": CSV.replace("user,item,rating,text", "Reviewer ID,ASIN,STARS,Review_Text").encode(),
     "index column": FRAME.to_csv().encode(),
     "json lines": JSON_LINES.encode(),
+    "json lines under a comment": ("# export\n```json\n" + JSON_LINES + "```\n").encode(),
+    "no-break spaces": CSV.replace(" ", "\xa0").encode(),
     "json array": json.dumps(RECORDS, indent=2).encode(),
     "json under a key": json.dumps({"count": 4, "reviews": RECORDS}).encode(),
     "json by pandas": FRAME.to_json().encode(),
@@ -91,11 +93,16 @@ def test_a_gap_in_numeric_ids_does_not_turn_them_into_floats():
         ("★★★☆☆", 3),
         (" -2 ", -2),
         ("87", 87),
+        ("４．５", 4.5),
         (".5", 0.5),
     ],
 )
 def test_ratings_as_people_write_them(cell, value):
     assert read_reviews({"user": ["a"], "item": ["b"], "rating": [cell]})["rating"] == [value]
+
+
+def test_short_utf8_is_not_taken_for_another_encoding(read):
+    assert read("user,item,text\na,b,½y\na,c,x™\n")["text"] == ["½y", "x™"]
 
 
 def test_markup_in_text():
