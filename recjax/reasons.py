@@ -11,11 +11,13 @@ from typing import NamedTuple
 import numpy as np
 from jaxtyping import Float
 
+from recjax.data import english
 from recjax.fitting import Trained
 from recjax.rationales.extraction.clauses import words_of
 from recjax.results import Quote, Reasons
 
 _MOST_PRAISE, _MOST_COMPLAINTS, _FEWEST_QUOTES = 3, 2, 2
+_FANS_FOR_A_COMPLAINT = 3
 _QUOTES_COMPARED = 200
 _REVIEWS_FOR_RARITY = 500
 _CONTEXT_CHARACTERS = 90
@@ -65,8 +67,12 @@ class Reasoner:
         if scores is not None:
             support = {phrase: len(users) - (reader.user in users) for phrase, users in self._mentioned(item).items()}
             topics = set()
-            # What several reviewers say goes before what one says.
-            for phrase in sorted(filter(support.get, support), key=lambda p: (support[p] == 1, -scores[p], p)):
+
+            def order(phrase: int) -> tuple[bool, bool, float]:
+                """What several reviewers say goes before what one says, and what is specific before what is not."""
+                return support[phrase] == 1, self._phrases[phrase]["topic"] in english.GENERIC, -scores[phrase]
+
+            for phrase in sorted(filter(support.get, support), key=order):
                 tone, topic = self._phrases[phrase]["tone"], self._phrases[phrase]["topic"]
                 shown, most = (praise, _MOST_PRAISE) if tone > 0 else (complaints, _MOST_COMPLAINTS)
                 if not tone or len(shown) == most or (tone, topic) in topics:
@@ -102,11 +108,18 @@ class Reasoner:
 
     def _find_mentions(self, item: int) -> dict[int, set[int]]:
         """The users who give each rationale for this item."""
-        rows, users = self._corpus.rows_of("item", item), collections.defaultdict(set)
+        rows, users, grudges = self._corpus.rows_of("item", item), collections.defaultdict(set), set()
         places, phrases = self._rows.rationales[rows].nonzero()
-        for user, phrase in zip(self._rows.users[rows[places]].tolist(), phrases.tolist(), strict=True):
-            users[phrase].add(user)
-        return dict(users)
+        for row, phrase in zip(rows[places].tolist(), phrases.tolist(), strict=True):
+            users[phrase].add(int(self._rows.users[row]))
+            if not self._liked[row] or np.isnan(self._rows.ratings[row]):
+                grudges.add(phrase)
+        # "This amp is loud" is no complaint when only a fan or two say it.
+        return {
+            phrase: givers
+            for phrase, givers in users.items()
+            if self._phrases[phrase]["tone"] > 0 or phrase in grudges or len(givers) >= _FANS_FOR_A_COMPLAINT
+        }
 
     def _find_backing(self, item: int, phrase: int) -> list[_Candidate]:
         if not self._has_text:
@@ -125,8 +138,13 @@ class Reasoner:
         assert self._highlights is not None
         rows = self._corpus.rows_of("item", item)
         rows = rows[self._liked[rows] == liked][-_QUOTES_COMPARED:]
-        marked = zip(rows, self._highlights.take(rows).to_pylist(), strict=True)
-        return [self._candidate(row, entry["spans"][0], None, entry["tone"]) for row, entry in marked if entry["spans"]]
+        candidates = []
+        for row, entry in zip(rows, self._highlights.take(rows).to_pylist(), strict=True):
+            for span in entry["spans"][:1]:
+                # The paper's highlights, which have no tone, are quoted as they are.
+                whole = _sentence(self._rows.texts[row], *span) if entry["tone"] else span
+                candidates.append(self._candidate(row, whole, None, entry["tone"]))
+        return candidates
 
     def _candidate(self, row: int, span: Sequence[int], rationale: str | None, tone: str | None) -> _Candidate:
         table, (start, end) = self._corpus.reviews.table, span
@@ -141,7 +159,7 @@ def _sentence(text: str, start: int, end: int) -> tuple[int, int]:
     reach = max(start - _CONTEXT_CHARACTERS, 0)
     before = [stop.end() for stop in _SENTENCE_END.finditer(text, reach, start)]
     first = before[-1] if before else start if reach else 0
-    after = _SENTENCE_END.search(text, end, end + _CONTEXT_CHARACTERS)
+    after = _SENTENCE_END.search(text, end - 1, end + _CONTEXT_CHARACTERS)
     last = after.end() if after else len(text) if len(text) - end < _CONTEXT_CHARACTERS else end
     sentence = text[first:last]
     return last - len(sentence.lstrip()), first + len(sentence.rstrip())

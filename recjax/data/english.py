@@ -40,6 +40,9 @@ POINTING = _words(
     "electric acoustic digital french italian american english spanish continental international public "
     "natural flat standard deluxe outdoor indoor superior executive grand royal regular real special right live"
 )
+# "That's a good thing" judges nothing that a shopper could look for, and "great product" hardly more.
+VAGUE = _words("thing things news part point idea mistake")
+GENERIC = _words("product item purchase buy stuff one unit choice")
 # Nouns that carry a verdict and that the sentiment lexicon lacks.
 VERDICTS = _words(
     "plus minus pro pros con cons upside downside drawback drawbacks bargain rip ripoff letdown flaw flaws "

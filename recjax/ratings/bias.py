@@ -4,10 +4,13 @@ import abc
 import dataclasses
 from typing import Self
 
+import jax.numpy as jnp
 import numpy as np
+from jaxtyping import Array, Float, PyTree
 
 from recjax.data.rows import Rows
 from recjax.ratings.model import Ids, NeuralRatingModel, RatingModel, Ratings, error_of
+from recjax.training.loop import Batch
 from recjax.training.model import Arrays, Fit
 from recjax.training.search import choose
 
@@ -53,6 +56,21 @@ class BiasedRatingModel(NeuralRatingModel, Bias):
 
     @abc.abstractmethod
     def score(self, arrays: Arrays, users: Ids, items: Ids) -> Ratings: ...
+
+    def bias_tables(self, train: Rows) -> Arrays:
+        """The bias model's solution, as the first values of the tables `user_biases` and `item_biases`."""
+        solved = self.solve(train)
+        return {f"{side}_biases": {"rows": solved[f"{side}s"].astype(np.float32)} for side in train.sides()}
+
+    def bias_penalty(self, params: PyTree, batch: Batch, shares: Float[Array, "2 rows"]) -> Float[Array, " batch"]:
+        """Each example's part of the shrinkage of those tables. `shares` are from `shrinkage_shares`."""
+        biases = jnp.stack([params[f"{side}_biases"]["rows"][batch[side]] for side in ("user", "item")])
+        return (shares[:, batch["row"]] * biases**2).sum(0)
+
+    def shrinkage_shares(self, train: Rows) -> Float[np.ndarray, "2 rows"]:
+        """Its user's and its item's shrinkage, divided evenly among their rows, for each row."""
+        sides = (self.user_shrinkage, train.users), (self.item_shrinkage, train.items)
+        return np.array([(shrinkage or 0) / np.bincount(ids)[ids] for shrinkage, ids in sides], np.float32)
 
     def learn(self, train: Rows, validation: Rows | None, seed: int) -> Fit[Self]:
         tuned = Bias(self.user_shrinkage, self.item_shrinkage).learn(train, validation, seed).model

@@ -5,7 +5,6 @@ from typing import Any
 
 import flax.linen as nn
 import jax
-import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float, Int, PyTree
 
@@ -33,10 +32,8 @@ class FactorScorer(nn.Module):
     def __call__(self, user: Int[Array, " batch"], item: Int[Array, " batch"]) -> Float[Array, " batch"]:
         return self.user_biases(user) + self.item_biases(item) + (self.users(user) * self.items(item)).sum(-1)
 
-    def squares(self, user: Int[Array, " batch"], item: Int[Array, " batch"]) -> Float[Array, "2 2 batch"]:
-        """The user's and the item's squared factors, then their squared biases."""
-        factors = [(self.users(user) ** 2).sum(-1), (self.items(item) ** 2).sum(-1)]
-        return jnp.array([factors, [self.user_biases(user) ** 2, self.item_biases(item) ** 2]])
+    def squares(self, user: Int[Array, " batch"], item: Int[Array, " batch"]) -> Float[Array, " batch"]:
+        return (self.users(user) ** 2 + self.items(item) ** 2).sum(-1)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -56,28 +53,24 @@ class Mf(BiasedRatingModel):
     def regression(self, train: Rows) -> Regression:
         module = FactorScorer(train.user_count, train.item_count, self.factors)
 
-        counts = {side: np.bincount(ids, minlength=count) for side, (ids, count) in train.sides().items()}
-        shrinkages = self.user_shrinkage or 0, self.item_shrinkage or 0
-        # Each of an owner's rows bears its share of the owner's shrinkage.
-        shares = np.stack([shrinkages[0] / counts["user"][train.users], shrinkages[1] / counts["item"][train.items]])
-
         def init(key: Array) -> PyTree:
-            params, biases = jax.jit(module.init)(key, train.users[:1], train.items[:1])["params"], self.solve(train)
-            for side, count in counts.items():
+            params = jax.jit(module.init)(key, train.users[:1], train.items[:1])["params"]
+            for side, (ids, count) in train.sides().items():
                 # Whoever has no rows keeps factors of 0, and so gets the other side's bias alone.
-                params[f"{side}s"]["rows"] *= count[:, None] > 0
-                params[f"{side}_biases"]["rows"] = np.float32(biases[f"{side}s"])
-            return params
+                params[f"{side}s"]["rows"] *= np.bincount(ids, minlength=count)[:, None] > 0
+            return params | self.bias_tables(train)
 
-        def penalty(params: PyTree, shares: Array, batch: Batch) -> Any:
+        def penalty(params: PyTree, shares: Array, batch: Batch) -> Array:
             squares: Any = module.apply({"params": params}, batch["user"], batch["item"], method="squares")
-            return (self.l2 * squares[0] + shares[:, batch["row"]] * squares[1]).sum(0)
+            return self.bias_penalty(params, batch, shares) + self.l2 * squares
 
         def predict(params: PyTree, _: PyTree, batch: Batch) -> Any:
             return module.apply({"params": params}, batch["user"], batch["item"])
 
-        tables = {side: (f"{side}s", f"{side}_biases") for side in counts}
-        return Regression(np.float32(shares), init, predict, lambda params: {"params": params}, penalty, tables)
+        tables = {side: (f"{side}s", f"{side}_biases") for side in train.sides()}
+        return Regression(
+            self.shrinkage_shares(train), init, predict, lambda params: {"params": params}, penalty, tables
+        )
 
     def score(self, arrays: Arrays, users: Ids, items: Ids) -> Ratings:
         params = arrays["params"]

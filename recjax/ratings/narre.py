@@ -13,6 +13,7 @@ from scipy import sparse
 from recjax.data.rows import Rows
 from recjax.errors import require, require_at_least
 from recjax.ratings import profiles
+from recjax.ratings.bias import BiasedRatingModel
 from recjax.ratings.model import Ids, Ratings, Regression, apply_in_blocks
 from recjax.ratings.words import WordModel, with_given_words
 from recjax.training.loop import Batch, dropout
@@ -68,12 +69,13 @@ class NarreNetwork(nn.Module):
 
 
 @dataclasses.dataclass(frozen=True)
-class Narre(WordModel):
+class Narre(WordModel, BiasedRatingModel):
     """NARRE. Each side reads as many reviews as covers `review_coverage` of its kind, and `max_reviews` at most."""
 
     review_coverage: float = 0.9
     max_reviews: int = 20
     review_words: int = 100
+    l2: float = 0.1
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -87,7 +89,7 @@ class Narre(WordModel):
         data = {
             side: {"shelves": profiles.shelve(reviews, pairs, *group), "ids": group[0]} for side, group in sides.items()
         }
-        data = jax.device_put(data | {"words": np.maximum(words, 0)})
+        data = jax.device_put(data | {"words": np.maximum(words, 0), "shares": self.shrinkage_shares(train)})
         usual = {
             side: np.quantile(np.unique_counts(ids).counts, self.review_coverage) for side, (ids, _) in sides.items()
         }
@@ -122,7 +124,14 @@ class Narre(WordModel):
                 side: side_arrays(params, side) for side in sides
             }
 
-        return Regression(data, lambda key: with_given_words(random_params(key, data), given), predict, arrays)
+        def init(key: Array) -> PyTree:
+            return with_given_words(random_params(key, data), given) | self.bias_tables(train)
+
+        def penalty(params: PyTree, data: PyTree, batch: Batch) -> Array:
+            factors = jnp.stack([params[f"{side}_factors"]["rows"][batch[side]] for side in sides])
+            return self.bias_penalty(params, batch, data["shares"]) + self.l2 * (factors**2).sum((0, 2))
+
+        return Regression(data, init, predict, arrays, penalty)
 
     def score(self, arrays: Arrays, users: Ids, items: Ids) -> Ratings:
         def inputs(block: Ids) -> PyTree:

@@ -87,12 +87,6 @@ def test_reviews_without_a_rationale(tiny):
 
 
 def test_tones():
-    phrases = ["great sound", "not a good fit", "the room was small", "too soft", "no problems at all", "blue cable"]
-    assert describe(rows_of(user=range(6), item=range(6), rationales=phrases))["tone"].to_pylist() == [
-        1,
-        -1,
-        -1,
-        -1,
-        1,
-        0,
-    ]
+    tones = {"great sound": 1, "no problems at all": 1, "blue cable": 0, "should be fine": 0}
+    tones |= {"not a good fit": -1, "the room was small": -1, "too soft": -1, "could be better": -1}
+    assert describe(rows_of(user=tones, item=tones, rationales=tones))["tone"].to_pylist() == list(tones.values())

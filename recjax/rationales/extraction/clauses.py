@@ -94,7 +94,9 @@ def _is_topic(word: str) -> bool:
 
 
 def _stands_alone(words: Words) -> bool:
-    return any(map(english.judges, words)) and any(english.tag(word).startswith("NN") for word in words)
+    return any(map(english.judges, words)) and any(
+        english.tag(word).startswith("NN") and word not in english.VAGUE for word in words
+    )
 
 
 def _is_judgement(words: Words) -> bool:

@@ -1,5 +1,7 @@
 """Whether a rationale is praise or a complaint, and what it is about."""
 
+import re
+
 import numpy as np
 import pyarrow as pa
 
@@ -10,6 +12,7 @@ from recjax.rationales.semantic import have_text
 
 _PRIOR_MENTIONS = 10
 _CLEAR = 0.15
+_FALLS_SHORT = re.compile(r"\b(too \w|(could|should) (be|have|use)\b)")
 
 
 def describe(rows: Rows) -> pa.Table:
@@ -26,12 +29,13 @@ def describe(rows: Rows) -> pa.Table:
     # A low rating cannot make "great location" a complaint: it can only make it unclear.
     scores = said + 0.5 * lift
     tones = np.sign(scores) * (np.abs(scores) >= _CLEAR) * (said * scores >= 0)
+    tones *= ["fine" not in map(english.SYNONYM.get, each) for each in words]  # "Decent" is neither.
     topics = [clauses.meaning_of(each).topic.rpartition(" ")[2].removesuffix("s") or " ".join(each) for each in words]
     return pa.table({"tone": tones.astype(int), "topic": topics})
 
 
 def _valence(words: clauses.Words) -> float:
     """From -1 to 1. "Too" and "could be" turn any quality into a complaint."""
-    if not any(map(english.is_negation, words)) and ("too" in words[:-1] or {"could", "should"} & set(words)):
+    if not any(map(english.is_negation, words)) and _FALLS_SHORT.search(" ".join(words)):
         return -0.4
     return float(english.sentiment().polarity_scores(" ".join(words))["compound"])
