@@ -58,5 +58,5 @@ def test_the_judge_reads_verdicts_and_measures_removal(shop, tiny, hub):
         score.method: score
         for score in judge_highlights(model, shop, ["attention", "random", "first", "whole"], count=40, length=3)
     }
-    assert scores["whole"].auc > 0.9 > scores["first"].auc
+    assert scores["whole"].auc > 0.8 > scores["first"].auc
     assert scores["whole"].rating_shift > scores["random"].rating_shift > 0

@@ -55,7 +55,7 @@ def test_text_models_beat_bias_where_only_the_text_tells(name, tiny):
     texts = np.where(good[items], "the sound is superb and wonderful", "the zips are terrible and flimsy")
     ratings = 2 * good[items] + generator.normal(size=3000)
     rows = rows_of(user=generator.integers(500, size=3000), item=items, rating=ratings, text=texts)
-    sizes = {"word_dimensions": 16, "filters": 16, "epochs": 6}
+    sizes = {"word_dimensions": 16, "filters": 16, "epochs": 15}
     models = {
         "benefict": Benefict(encoder=tiny, epochs=6),
         "deepconn": DeepConn(document_words=20, **sizes),
