@@ -116,7 +116,7 @@ class Recommender:
         """The rating of each pair, in a table with user and item or in a list of (user, item)."""
         fit = self._fit(RATINGS)
         user_ids, item_ids, users, items = self._pairs(pairs, columns)
-        ratings, chances = fit.model.predict(fit.arrays, users, items), fit.model.chances(fit.arrays, users, items)
+        ratings, chances = fit.model.forecast(fit.arrays, users, items)
         known = (users < len(self._corpus.users)).tolist(), (items < len(self._corpus.items)).tolist()
         return Results(map(Prediction, user_ids, item_ids, ratings.tolist(), *known, chances))
 

@@ -112,12 +112,12 @@ class _Pair:
     prediction: float | None
 
 
-@dataclasses.dataclass(frozen=True)
+@dataclasses.dataclass(frozen=True, repr=False)
 class Explanation(Reasons, _Pair):
     known_user: bool
     known_item: bool
 
-    def __str__(self) -> str:
+    def __repr__(self) -> str:
         title = f"{_line(self.item)} for {_line(self.user)}"
         return _block(title, self.prediction, self, _unknown(self.known_user, self.known_item))
 
@@ -129,11 +129,11 @@ class _Scored:
     prediction: float | None
 
 
-@dataclasses.dataclass(frozen=True)
+@dataclasses.dataclass(frozen=True, repr=False)
 class Recommendation(Reasons, _Scored):
     """One entry of a list. `score` orders that list, and means nothing beyond it."""
 
-    def __str__(self) -> str:
+    def __repr__(self) -> str:
         return _block(_line(self.item), self.prediction, self)
 
 
@@ -185,7 +185,7 @@ class Highlight:
         return f"{self.row}  {f'[{self.tone}] ' if self.tone else ''}{_line(self.text)}"
 
 
-@dataclasses.dataclass(frozen=True)
+@dataclasses.dataclass(frozen=True, repr=False)
 class Summary:
     """A training's outcome: each task's model, and `validation[task][model][metric]` with baselines beside it."""
 
@@ -193,7 +193,7 @@ class Summary:
     validation: dict[str, dict[str, dict[str, float]]]
     seconds: float
 
-    def __str__(self) -> str:
+    def __repr__(self) -> str:
         lines = [
             f"Trained in {self.seconds:.0f} s: "
             + ", ".join(f"{task} by {name}" for task, name in self.models.items())

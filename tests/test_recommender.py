@@ -131,3 +131,29 @@ def test_a_damaged_or_newer_model_is_refused(model_dir, tmp_path, damage, cause)
 
 def test_every_public_name_resolves():
     assert all(callable(getattr(recjax, name)) for name in recjax.__all__)
+
+
+def test_star_probabilities_have_the_prediction_as_their_mean(model, shop):
+    for answer in model.predict(shop.to_pandas()[:30]):
+        assert list(answer.probabilities) == list("12345") and sum(answer.probabilities.values()) == pytest.approx(
+            1, abs=1e-4
+        )
+        assert sum(int(stars) * p for stars, p in answer.probabilities.items()) == pytest.approx(
+            answer.prediction, abs=1e-3
+        )
+
+
+def test_a_harsh_newcomer_gets_lower_predictions_than_a_kind_one(model, shop):
+    history = [
+        {"user": user, "item": item, "rating": stars}
+        for user, stars in (("harsh", 1), ("kind", 5))
+        for item in shop["item"][:4]
+    ]
+    harsh, kind = model.recommend_all(history=history, k=3)
+    assert all(a.item == b.item and a.prediction < b.prediction - 0.5 for a, b in zip(harsh, kind, strict=True))
+
+
+@pytest.mark.parametrize("rows", [1, 12])
+def test_the_defaults_train_on_a_handful_of_rows(model, shop, rows):
+    few = recjax.Recommender.fit(shop.to_pandas()[:rows], epochs=1)
+    assert 1 <= few.recommend("stranger")[0].prediction <= 5 and few.explain("stranger", shop["item"][0]).quotes

@@ -166,8 +166,8 @@ def read_reviews(
 
 
 def read_ids(source: Any, role: str, columns: Mapping[str, str] | None = None) -> list[str]:
-    """The "user" or "item" column of a table, or a plain collection of ids."""
-    return [value for value in _read_column(source, role, columns) if value is not None]
+    """The "user" or "item" column of a table, or a plain collection of ids. A blank is an id that nobody has."""
+    return [value or "" for value in _read_column(source, role, columns)]
 
 
 def read_texts(source: Any, columns: Mapping[str, str] | None = None) -> list[str]:

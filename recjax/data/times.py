@@ -30,11 +30,14 @@ def sortable_times(cells: Sequence[str | None]) -> Float[np.ndarray, " rows"]:
             first == second or day_first != month_first,
             f"The date {match.string!r} could have the day or the month first. Write dates as YYYY-MM-DD.",
         )
+    dates = pd.Series(pd.to_datetime(distinct, format="ISO8601", utc=True, errors="coerce"))
+    seconds = np.array((dates - pd.Timestamp(0, tz="UTC")).dt.total_seconds())
     with warnings.catch_warnings(action="ignore"):
-        dates = [
-            pd.to_datetime(cell, dayfirst=day_first and bool(_DAY_AND_MONTH.match(cell)), utc=True, errors="coerce")
-            for cell in distinct
-        ]
-    for cell, date in zip(distinct, dates, strict=True):
-        require(date is not pd.NaT, f"Cannot read the date {cell!r}. Write dates as YYYY-MM-DD.")
-    return np.array([date.timestamp() for date in dates])[places]
+        for place in np.flatnonzero(np.isnan(seconds)):
+            cell = distinct[place]
+            date = pd.to_datetime(
+                cell, dayfirst=day_first and bool(_DAY_AND_MONTH.match(cell)), utc=True, errors="coerce"
+            )
+            require(date is not pd.NaT, f"Cannot read the date {cell!r}. Write dates as YYYY-MM-DD.")
+            seconds[place] = date.timestamp()
+    return seconds[places]

@@ -33,13 +33,12 @@ class Pretrained:
     @functools.cached_property
     def settings(self) -> Any:
         """The transformers config."""
-        return _transformers().AutoConfig.from_pretrained(self.folder, trust_remote_code=False)
+        return _open("AutoConfig", self.folder)
 
     @functools.cached_property
     def tokenizer(self) -> Any:
         """The `tokenizers.Tokenizer`, set neither to pad nor to truncate."""
-        tokenizer = _transformers().AutoTokenizer.from_pretrained(self.folder, trust_remote_code=False)
-        backend = tokenizer.backend_tokenizer
+        backend = _open("AutoTokenizer", self.folder).backend_tokenizer
         backend.no_padding()
         backend.no_truncation()
         # A review that says "[SEP]" means those five characters.
@@ -128,8 +127,8 @@ def _check(folder: Path, name: str) -> None:
 
 def _family(folder: Path, name: str = "") -> Family:
     try:
-        config = json.loads((folder / "config.json").read_bytes())
-    except (OSError, ValueError) as error:
+        config = dict(json.loads((folder / "config.json").read_bytes()))
+    except (OSError, ValueError, TypeError) as error:
         raise InputError(f"The encoder {name} has no readable config.json. Give a Hugging Face model.") from error
     kind = config.get("model_type")
     require(
@@ -142,9 +141,13 @@ def _family(folder: Path, name: str = "") -> Family:
     return FAMILIES[kind]
 
 
-def _transformers() -> Any:
+def _open(loader: str, folder: Path) -> Any:
     # Otherwise the import advises installing PyTorch, which recjax does not use.
     os.environ.setdefault("TRANSFORMERS_NO_ADVISORY_WARNINGS", "1")
     import transformers
 
-    return transformers
+    try:
+        return getattr(transformers, loader).from_pretrained(folder, trust_remote_code=False)
+    except Exception as error:  # tokenizers raises a bare Exception for a file that it cannot parse.
+        cause = str(error).partition("\n")[0]
+        raise InputError(f"The encoder in {folder} cannot be opened ({cause}). Download or save it again.") from error

@@ -103,13 +103,13 @@ def _features(ids: Int[np.ndarray, " tokens"], kinds: np.ndarray) -> Int[np.ndar
     own, places = kinds[ids], np.arange(len(ids))
     last = np.maximum.accumulate(np.where(own != _PLAIN, places, 0))
     negated = (own[last] == _NEGATION) & (places - last <= _NEGATION_REACH) & (own == _PLAIN)
-    pairs = (np.append(0, ids)[:-1] * 1_000_003 + ids) % _PAIR_BUCKETS
+    pairs = (np.pad(ids.astype(np.int64), (1, 0))[:-1] * 1_000_003 + ids) % _PAIR_BUCKETS
     return np.stack([ids + len(kinds) * negated, 2 * len(kinds) + pairs]).astype(np.int32)
 
 
 def _fits(kinds: np.ndarray, length: int) -> Float[np.ndarray, " tokens"]:
     """How well the window from each token starts and ends with a sentence, or less so with a clause."""
     closing = np.array([0, 0, 0.6, 1])[kinds]
-    opens = np.append(1, closing)[:-1] - closing
-    ends = np.maximum(closing, np.append(closing, 1)[1:])
+    opens = np.pad(closing, (1, 0), constant_values=1)[:-1] - closing
+    ends = np.maximum(closing, np.pad(closing, (0, 1), constant_values=1)[1:])
     return opens + 0.6 * ends[np.minimum(np.arange(len(kinds)) + length - 1, len(kinds) - 1)]

@@ -71,9 +71,9 @@ class RatingModel(Predictor):
         """The rating of each pair, within the rating scale."""
         return Scale(*arrays["scale"]).restore(self.score(arrays, users, items) if len(users) else np.zeros(0))
 
-    def chances(self, arrays: Arrays, users: Ids, items: Ids) -> Sequence[dict[str, float] | None]:
-        """The probability of each rating for each pair, or None from a model that has no such thing."""
-        return [None] * len(users)
+    def forecast(self, arrays: Arrays, users: Ids, items: Ids) -> tuple[Ratings, Sequence[dict[str, float] | None]]:
+        """`predict`, with the probability of each rating for each pair, or None from a model that has none."""
+        return self.predict(arrays, users, items), [None] * len(users)
 
     def quality(self, arrays: Arrays, known: Rows, held_out: Rows, most: int | None = None) -> dict[str, np.ndarray]:
         rows = held_out.take(spread(len(held_out), most or len(held_out)))

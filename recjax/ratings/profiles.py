@@ -62,7 +62,9 @@ def shelve(
     own = np.stack([starts[first_rows], np.bincount(pairs, lengths)[pairs]], axis=1)
     bounds = np.cumsum(np.bincount(owners + 1, lengths, count + 1))
     ordered = entries[order]
-    return Shelves(*(jnp.asarray(part.astype(np.int32)) for part in (np.append(ordered[ordered >= 0], 0), bounds, own)))
+    return Shelves(
+        *(jnp.asarray(part.astype(np.int32)) for part in (np.pad(ordered[ordered >= 0], (0, 1)), bounds, own))
+    )
 
 
 def others(

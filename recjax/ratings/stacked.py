@@ -153,15 +153,17 @@ class Stacked(BiasedRatingModel, Ablatable):
             self._chances(regression.arrays(params), features) @ fixed["levels"], train, validation
         )
 
-    def chances(self, arrays: Arrays, users: Ids, items: Ids) -> Sequence[dict[str, float]]:
+    def forecast(self, arrays: Arrays, users: Ids, items: Ids) -> tuple[Ratings, Sequence[dict[str, float] | None]]:
         if not len(users):
-            return []
+            return super().forecast(arrays, users, items)
         chances, scale = (
             self._chances(arrays, self._features(arrays["evidence"], users, items)),
             Scale(*arrays["scale"]),
         )
         names = [f"{round(scale.mean + scale.spread * float(level), 4) + 0:g}" for level in arrays["levels"]]
-        return [dict(zip(names, row, strict=True)) for row in chances.tolist()]
+        return scale.restore(chances @ arrays["levels"]), [
+            dict(zip(names, row, strict=True)) for row in chances.tolist()
+        ]
 
 
 @jax.jit

@@ -38,7 +38,7 @@ class RetrievalModel(ranking.Ranker):
         """The scores and the indices of each user's best allowed items outside `history`. -1 fills a short list."""
         history = history.of_users(users)
         scorer, seen, items = self.scorer(arrays, history), history.seen(), history.item_count
-        barred = np.append(np.flatnonzero(~allowed) if allowed is not None else [], items - 1).astype(int)
+        barred = np.flatnonzero((np.arange(items) == items - 1) | (False if allowed is None else ~allowed))
 
         def scores(block: np.ndarray) -> np.ndarray:
             result = scorer(users[block])

@@ -60,6 +60,33 @@ def test_contract(name, tiny, shop_rows):
             assert not text[edge - 1 : edge + 1].isalnum()
 
 
+@pytest.mark.parametrize("name", highlights.MODELS)
+def test_a_highlighter_survives_saving(name, tiny, shop, tmp_path):
+    model, texts = recjax.Recommender.fit(shop, name, encoder=tiny), [" ".join(shop["text"][:2])]
+    model.save(tmp_path)
+    assert recjax.Recommender.load(tmp_path).highlight(texts, length=5) == model.highlight(texts, length=5)
+
+
+def test_verdicts_are_learned_from_ratings_and_marked_at_whole_clauses(tiny):
+    # No lexicon knows that a rulebook is bad news in this shop.
+    said = {5: "The pockets.", 1: "The rulebook."}
+    table = [
+        {"user": n, "item": n, "rating": stars, "text": f"It arrived. {said[stars]}"}
+        for n, stars in enumerate([5, 5, 1] * 20)
+    ]
+    model = recjax.Recommender.fit(table, "verdict", encoder=tiny)
+    texts = [f"We have had ours for months. {clause} It arrived in days." for clause in said.values()]
+    assert [(mark.text, mark.tone) for mark in model.highlight(texts, length=3)] == [
+        (said[5], "praise"),
+        (said[1], "complaint"),
+    ]
+
+
+def test_without_ratings_the_lexicon_gives_the_verdict(tiny):
+    model = recjax.Recommender.fit({"user": ["a"], "item": ["x"], "text": ["Fine."]}, "verdict", encoder=tiny)
+    assert [mark.tone for mark in model.highlight(["It is great.", "It is not great."])] == ["praise", "complaint"]
+
+
 def test_attention_marks_the_window_that_cls_attends_to(tiny, shop):
     text, (module, variables) = " ".join(shop["text"][:3]), recjax.load_pretrained(tiny)
     model = Attention(encoder=tiny, precision="float32")

@@ -56,3 +56,14 @@ def test_a_large_catalogue_needs_no_square_matrix():
     fit = Ease(rank=16).fit(rows, None, 0)
     assert sum(array.size for array in fit.arrays.values()) < 20 * rows.item_count
     assert (fit.model.top(fit.arrays, rows, np.arange(3), 10)[1] >= 0).all()
+
+
+def test_a_much_bought_but_disliked_item_does_not_come_first(shop):
+    frame = shop.to_pandas()[["user", "item", "rating"]]
+    buyers, others = np.split(frame.user.unique(), [70])
+    table = [*frame.to_dict("records"), *({"user": user, "item": "dud", "rating": 1} for user in buyers)]
+    firsts = {
+        name: [each[0].item for each in recjax.Recommender.fit(table, name).recommend_all(others)]
+        for name in ("popularity", "blend")
+    }
+    assert set(firsts["popularity"]) == {"dud"} and "dud" not in firsts["blend"]

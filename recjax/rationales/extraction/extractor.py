@@ -63,6 +63,8 @@ class Extractor:
 
         Only the rows `learn_from` (default: all) form groups and name them. The others can only join one.
         """
+        if self.extraction == "meaning":
+            pretrained.find(self.topic_encoder)  # An encoder that cannot be had is refused before the long part.
         learning = np.isin(np.arange(len(reviews)), np.arange(len(reviews)) if learn_from is None else learn_from)
         candidates, uses = self._candidates(reviews, learning)
         counts = np.bincount(uses.clause[learning[uses.row]], minlength=len(candidates))
