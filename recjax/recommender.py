@@ -6,13 +6,10 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import pyarrow as pa
-from scipy import sparse
 
-from recjax import catalog, fitting, storage
+from recjax import audience, catalog, fitting, storage
 from recjax.catalog import HIGHLIGHTS, RATINGS, RATIONALES, TOP_N
 from recjax.data.reviews import Reviews, read_ids, read_reviews, read_texts
-from recjax.data.rows import Rows, index_reviews
 from recjax.data.values import to_id
 from recjax.errors import require, require_at_least, require_seed
 from recjax.files import PathLike
@@ -42,7 +39,6 @@ _ANSWERS = {
     RATIONALES: "rank rationales",
     HIGHLIGHTS: "highlight",
 }
-_NEWCOMER_SHRINKAGE = 5
 
 
 class Recommender:
@@ -159,29 +155,26 @@ class Recommender:
         fit, corpus = self._fit(TOP_N), self._corpus
         allowed = self._among(candidates, columns, True) & ~self._among(exclude, columns, False)
         if history is None:
-            user_ids = read_ids(users, "user", columns)
-            rows, people, offsets = corpus.rows, corpus.users.index(user_ids), np.zeros(len(user_ids))
+            people = audience.known_users(corpus, read_ids(users, "user", columns))
         else:
-            user_ids, rows, offsets = self._newcomers(history, columns)
-            people = np.arange(len(user_ids))
-        indices = corpus.users.index(user_ids)
-        scores, items = fit.model.top(fit.arrays, rows, people, k, allowed)
+            brought = read_reviews(history, columns=columns, need=("item",))
+            people = audience.newcomers(corpus, brought, self.fits.get(RATINGS))
+        scores, items = fit.model.top(fit.arrays, people.history, people.people, k, allowed)
         listed = items >= 0
         owners = listed.nonzero()[0]
-        predictions = self._predictions(indices[owners], items[listed], offsets[owners])
+        predictions = self._predictions(people.users[owners], items[listed], people.offsets[owners])
         entries = zip(corpus.items.name(items[listed]), scores[listed].tolist(), predictions, strict=True)
         lists: Results[Recommendations] = Results()
-        with track("Finding reasons", len(user_ids)) as advance:
-            for place, (user_id, user) in enumerate(zip(user_ids, indices.tolist(), strict=True)):
-                own = items[place, listed[place]]
+        with track("Writing lists", len(items)) as advance:
+            for user_id, user, texts, row in zip(people.ids, people.users.tolist(), people.texts, items, strict=True):
+                own = row[row >= 0]
                 if reasons:
-                    texts = None if history is None else rows.texts[rows.users == place]
-                    found = self._reasons(self._reasoner.reader(user, texts), own, True)
-                    advance(1)
+                    found = self._reasons(self._reasoner.reader(user, texts), own, pleased=True)
                 else:
                     found = [Reasons([], [], []) for _ in own]
                 chosen = [Recommendation(*next(entries), **vars(each)) for each in found]
                 lists.append(Recommendations(user_id, chosen, user < len(corpus.users)))
+                advance(1)
         return lists
 
     def explain(self, user: str, item: str) -> Explanation:
@@ -191,6 +184,7 @@ class Recommender:
         (user_id,), (item_id,), users, items = self._pairs([(user, item)], None)
         (prediction,) = self._predictions(users, items, np.zeros(1))
         rows = self._corpus.rows
+        # Half a star in five below "liked" still rounds to it.
         pleased = prediction is None or bool(rows.liked(np.array(prediction + np.ptp(rows.ratings) / 8)))
         (reasons,) = self._reasons(self._reasoner.reader(int(users[0])), items, pleased)
         known = bool(users[0] < len(self._corpus.users)), bool(items[0] < len(self._corpus.items))
@@ -263,32 +257,6 @@ class Recommender:
                 "%d of the %d items given are not in the model, so they cannot be listed.", strangers, len(indices)
             )
         return np.isin(np.arange(count), indices)
-
-    def _newcomers(self, history: Any, columns: Columns) -> tuple[list[str], Rows, np.ndarray]:
-        """The people in `history`, their rows with any that the model has, and how far above expectation they rate."""
-        reviews, corpus = read_reviews(history, columns=columns, need=("item",)), self._corpus
-        if "user" not in reviews:
-            reviews = Reviews(reviews.table.append_column("user", pa.array(["newcomer"] * len(reviews))))
-        rows, people, _ = index_reviews(reviews)
-        users, items = corpus.users.index(people.ids), corpus.items.index(reviews.table["item"])
-        if strangers := int((items == len(corpus.items)).sum()):
-            log.warning("%d of the history's %d reviews are of items that are not in the model.", strangers, len(items))
-        offsets = np.zeros(len(people))
-        if "rating" in reviews and (fit := self.fits.get(RATINGS)):
-            errors = rows.ratings - fit.model.predict(fit.arrays, users[rows.users], items)
-            offsets = np.bincount(rows.users, errors) / (np.bincount(rows.users) + _NEWCOMER_SHRINKAGE)
-        earlier = corpus.rows.of_users(users)
-        added = {"users": people.index(corpus.users.name(earlier.users)), "items": earlier.items}
-        added |= {"ratings": earlier.ratings, "texts": earlier.texts}
-        joined = {
-            name: np.append(items if name == "items" else getattr(rows, name), more) for name, more in added.items()
-        }
-        blank = sparse.csr_array((len(rows) + len(earlier), 0))
-        return (
-            people.ids.to_pylist(),
-            Rows(**joined, user_count=rows.user_count, item_count=earlier.item_count, rationales=blank, phrases=()),
-            offsets,
-        )
 
     def _predictions(self, users: np.ndarray, items: np.ndarray, offsets: np.ndarray) -> list[float | None]:
         if not (fit := self.fits.get(RATINGS)):
