@@ -1,5 +1,6 @@
 """Arrays on disk through orbax, and the checkpoints from which an interrupted training goes on."""
 
+import collections
 import contextlib
 import hashlib
 import shutil
@@ -18,21 +19,46 @@ from recjax.files import cache_folder
 from recjax.progress import log
 
 SECONDS_BETWEEN_CHECKPOINTS = 20.0
+_BYTES_PER_CALL = 2**27
 
 
 def save_arrays(folder: Path, arrays: Mapping[str, Any]) -> None:
-    """Writes named arrays. The folder appears only once it is whole."""
+    """Writes named arrays, none of them empty. The folder appears only once it is whole.
+
+    orbax holds several copies of all that one call writes, so large arrays go in pieces, a group of them to each call.
+    """
     import orbax.checkpoint as ocp
 
+    groups: list[dict[str, np.ndarray]] = [{}]
+    for name, value in arrays.items():
+        array = np.asarray(value)
+        pieces = np.array_split(array, -(-array.nbytes // _BYTES_PER_CALL)) if array.ndim else [array]
+        for number, piece in enumerate(piece for piece in pieces if piece.size):
+            if groups[-1] and sum(each.nbytes for each in (piece, *groups[-1].values())) > _BYTES_PER_CALL:
+                groups.append({})
+            groups[-1][f"{name}-{number}"] = piece
+    aside = folder.absolute().with_suffix(".partial")
+    shutil.rmtree(aside, ignore_errors=True)
     with ocp.PyTreeCheckpointer() as checkpointer:
-        checkpointer.save(folder.absolute(), {name: np.asarray(array) for name, array in arrays.items()})
+        for number, group in enumerate(groups):
+            checkpointer.save(aside / f"{number:05}", group)
+    aside.rename(folder)
 
 
 def load_arrays(folder: Path) -> dict[str, np.ndarray]:
     import orbax.checkpoint as ocp
 
+    pieces: dict[str, dict[int, np.ndarray]] = collections.defaultdict(dict)
     with ocp.PyTreeCheckpointer() as checkpointer:
-        return dict(checkpointer.restore(folder.absolute()))
+        for group in folder.absolute().iterdir():
+            for key, piece in checkpointer.restore(group).items() if group.is_dir() else ():
+                name, _, number = key.rpartition("-")
+                pieces[name][int(number)] = piece
+    arrays = {}
+    while pieces:
+        name, parts = pieces.popitem()
+        arrays[name] = np.concatenate([parts[n] for n in range(len(parts))]) if len(parts) > 1 else parts[0]
+    return arrays
 
 
 def fingerprint(description: str, arrays: PyTree) -> str:

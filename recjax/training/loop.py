@@ -68,7 +68,7 @@ def dropout(x: Float[Array, "batch ..."], rate: float, keys: Array | None, salt:
 class Epoch(NamedTuple):
     loss: float
     score: float  # on validation rows, where lower is better; NaN without them
-    seconds: float  # since training began
+    seconds: float  # of training so far, without the writing of checkpoints
 
 
 class Trained(NamedTuple):
@@ -107,6 +107,7 @@ def train(task: Task, schedule: Schedule, seed: int, validate: Callable[[PyTree]
             state = devices.replicate(state)
             log.info("%s goes on after epoch %d.", name, len(history))
             advance(len(history) * steps)
+        devices.prefer_huge_pages(state)
         started = time.monotonic() - (history[-1].seconds if history else 0)
 
         while len(history) < schedule.epochs and len(history) - _best_epoch(history) < schedule.patience:
@@ -128,6 +129,7 @@ def train(task: Task, schedule: Schedule, seed: int, validate: Callable[[PyTree]
                 named = {f"{place:06}": leaf for place, leaf in enumerate(leaves)}
                 checkpoints.save(len(history), named | {"history": np.array(history)})
                 del leaves, named
+                started = time.monotonic() - history[-1].seconds
     return Trained(best, _best_epoch(history), history)
 
 

@@ -114,3 +114,11 @@ def test_two_devices_train_to_the_result_of_one(tiny, tmp_path):
     (one, alone), (two, shared) = (json.loads(process.communicate()[0]) for process in [start(1), start(2)])
     assert (one, two) == (1, 2)
     assert jnp.allclose(jnp.array(alone), jnp.array(shared), atol=1e-3)
+
+
+def test_large_arrays_are_saved_in_pieces(tmp_path, monkeypatch):
+    monkeypatch.setattr(checkpoints, "_BYTES_PER_CALL", 100)
+    arrays = {"wide-table": np.arange(60.0).reshape(20, 3), "row": np.arange(30.0)[None], "count": np.array(3)}
+    checkpoints.save_arrays(tmp_path / "arrays", arrays)
+    assert len(list((tmp_path / "arrays").iterdir())) > 4
+    assert jax.tree.all(jax.tree.map(np.array_equal, checkpoints.load_arrays(tmp_path / "arrays"), arrays))
