@@ -33,7 +33,7 @@ def cornac_epochs(rows) -> list[float]:
     method = cornac.eval_methods.BaseMethod.from_splits(ratings, ratings[:100], review_text=modality)
     sizes = {"embedding_size": DIMENSIONS, "n_filters": FILTERS, "n_factors": FACTORS, "attention_size": FACTORS}
     model = cornac.models.NARRE(
-        max_text_length=WORDS, max_num_review=REVIEWS, batch_size=BATCH, max_iter=1, verbose=False, **sizes
+        max_text_length=WORDS, max_num_review=REVIEWS, batch_size=BATCH, max_iter=1, verbose=False, seed=0, **sizes
     )
     import tensorflow  # noqa: F401  (so that importing it is not timed)
 
