@@ -51,6 +51,8 @@ setup(
             "hypothesis",
             "import-linter",
             "mypy",
+            "nbformat",
+            "playwright",
             "pytest",
             "pytest-xdist",
             "pytrec-eval-terrier",

@@ -1,10 +1,10 @@
-"""SE-BPER's training speed and memory on generated triples of a given size."""
+"""SE-BPER's speed and memory on generated triples of a given size. The peer needs `pip install torch`."""
 
 import resource
 from pathlib import Path
 
 import numpy as np
-from scipy import sparse
+from measuring import generated_rows, timed
 
 from recjax.cli.verb import OUT, Arguments, Flag, script
 from recjax.data.rows import Rows
@@ -12,39 +12,70 @@ from recjax.errors import require_choice
 from recjax.rationales.se_bper import SeBper
 from recjax.report import tables
 
-SIZES = {  # users, items, rationales, triples
-    "amazon": (109_121, 47_113, 33_767, 793_481),
-    "tenth": (10_912, 4_711, 3_377, 79_348),
-    "yelp": (895_729, 164_779, 126_696, 3_875_118),
+SIZES = {  # users, items, triples, rationales
+    "amazon": (109_121, 47_113, 793_481, 33_767),
+    "tenth": (10_912, 4_711, 79_348, 3_377),
+    "yelp": (895_729, 164_779, 3_875_118, 126_696),
 }
+_RANKED = 2000
 
 
-def generated_rows(users: int, items: int, rationales: int, triples: int) -> Rows:
-    """One triple a row. Every id occurs, and some are far more common than others."""
-    generator = np.random.default_rng(0)
+def pytorch_rate(rows: Rows, model: SeBper, steps: int) -> float:
+    """Triples a second with sparse embeddings and `SparseAdam`. Its negatives are drawn without any check."""
+    import torch
 
-    def skewed(count: int) -> np.ndarray:
-        further = (generator.random(triples - count) ** 2 * count).astype(np.int32)
-        return generator.permutation(np.append(np.arange(count, dtype=np.int32), further))
+    def table(count, width):
+        return torch.nn.Embedding(count, width, sparse=True, _weight=torch.full((count, width), 0.01))
 
-    matrix = sparse.csr_array((np.ones(triples, np.float32), skewed(rationales), np.arange(triples + 1)))
-    blank = np.full(triples, np.nan, np.float32), np.full(triples, "", object)
-    return Rows(skewed(users), skewed(items), users + 1, items + 1, *blank, matrix, list(map(str, range(rationales))))
+    count, positives = len(rows.phrases), torch.from_numpy(rows.rationales.indices).long()
+    sides = [
+        (torch.from_numpy(ids).long(), table(owners, model.factors), table(count, model.factors), table(count, 1))
+        for ids, owners in rows.sides().values()
+    ]
+    optimizer = torch.optim.SparseAdam([part.weight for side in sides for part in side[1:]], model.learning_rate)
+
+    def train(batches):
+        for batch in batches:
+            loss = 0
+            for ids, owners, factors, biases in sides:
+                candidates = torch.cat([positives[batch, None], torch.randint(count, (len(batch), model.negatives))], 1)
+                owner, vectors = owners(ids[batch]), factors(candidates)
+                scores = (owner[:, None] * vectors).sum(-1) + biases(candidates)[..., 0]
+                loss += model.l2 * (owner.square().sum() + vectors.square().sum())
+                loss -= torch.nn.functional.logsigmoid(scores[:, :1] - scores[:, 1:]).sum()
+            optimizer.zero_grad()
+            (loss / len(batch)).backward()
+            optimizer.step()
+
+    batches = torch.randperm(len(rows)).split(model.batch_size)[:steps]
+    train(batches[:20])
+    return len(batches) * model.batch_size / timed(train, batches)[1]
 
 
 def main(arguments: Arguments) -> None:
-    """Train SE-BPER for two epochs at d = 768, batch 32 and 3 negatives, from random rationale vectors."""
+    """Train SE-BPER at d = 768, batch 32 and 3 negatives, from random rationale vectors, and then rank."""
     require_choice("size", arguments.size, SIZES)
-    rows = generated_rows(*SIZES[arguments.size])
-    vectors = np.random.default_rng(0).standard_normal((len(rows.phrases), 768), np.float32)
-    first, second = np.diff(SeBper(epochs=2).fit_from(vectors, rows, None, seed=0).epoch_seconds, prepend=0).tolist()
-    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20
-    header = ["size", "triples/s, first epoch with compilation", "triples/s, second epoch", "peak GB"]
-    result = [[arguments.size, round(len(rows) / first), round(len(rows) / second), peak]]
-    print(
-        tables.write_table(Path(arguments.out, f"sebper_speed_{arguments.size}"), "SE-BPER", header, result, digits=2)
-    )
+    rows, model = generated_rows(*SIZES[arguments.size]), SeBper(epochs=arguments.epochs)
+    vectors = np.random.default_rng(0).standard_normal((len(rows.phrases), model.factors), np.float32)
+    fit = model.fit_from(vectors, rows, None, seed=0)
+    seconds = float(np.diff(fit.epoch_seconds, prepend=0)[-1])
+    ranking = timed(model.top, fit.arrays, rows.users[:_RANKED], rows.items[:_RANKED], len(rows.phrases), 10)[1]
+    result = {"size": arguments.size, "last epoch, s": seconds, "triples/s": round(len(rows) / seconds)}
+    result |= {"pairs ranked/s": round(_RANKED / ranking), "peak GB": resource.getrusage(0).ru_maxrss * 1024 / 1e9}
+    del fit
+    if arguments.peer_steps:
+        rate = pytorch_rate(rows, model, arguments.peer_steps)
+        result |= {"PyTorch, triples/s": round(rate), "recjax is faster by": result["triples/s"] / rate}
+    stem = Path(arguments.out, f"sebper_speed_{arguments.size}")
+    print(tables.write_table(stem, "SE-BPER", list(result), [list(result.values())], digits=2))
 
 
 if __name__ == "__main__":
-    script("benchmark_sebper", main, Flag("size", f"One of {', '.join(SIZES)}.", str, "amazon"), OUT)
+    script(
+        "benchmark_sebper",
+        main,
+        Flag("size", f"One of {', '.join(SIZES)}.", str, "amazon"),
+        Flag("epochs", "How many epochs. The first includes compilation.", int, 1),
+        Flag("peer_steps", "How many steps of PyTorch to time beside it.", int, 0),
+        OUT,
+    )

@@ -21,6 +21,7 @@ _PUBLIC = {
     "rationales.factors": ("RationaleScorer",),
     "rationales.model": ("bpr_loss",),
     "recommender": ("Recommender",),
+    "report.page": ("write_report",),
     "report.study": ("write_study",),
     "texts": ("encode", "extract"),
 }

@@ -10,6 +10,7 @@ from jaxtyping import Float, Int
 from scipy import sparse
 
 from recjax.corpus import Corpus
+from recjax.data.mapped import Texts
 from recjax.data.reviews import Reviews
 from recjax.data.rows import Rows, index_reviews
 from recjax.progress import log
@@ -62,7 +63,7 @@ def newcomers(corpus: Corpus, reviews: Reviews, rater: Fit[Any] | None) -> Audie
         items=np.concatenate([items, earlier.items]),
         item_count=earlier.item_count,
         ratings=np.concatenate([rows.ratings, earlier.ratings]),
-        texts=np.concatenate([rows.texts, earlier.texts]),
+        texts=Texts.of([*rows.texts, *earlier.texts]),
         rationales=sparse.csr_array((len(rows) + len(earlier), 0)),
         phrases=(),
     )

@@ -33,6 +33,20 @@ class Corpus:
             raise NoRationalesError("No training row has a rationale. Bring more rows with rationales.")
         return corpus
 
+    def titles(self, items: Int[np.ndarray, " items"]) -> list[str | None]:
+        """The last title that each item's rows give it, if any."""
+        return list(self._titles[items])
+
+    @functools.cached_property
+    def _titles(self) -> np.ndarray:
+        titles = np.full(self.rows.item_count, None)
+        if "title" in self.reviews:
+            column, last = self.reviews.table["title"], np.full(len(titles), -1)
+            titled = np.flatnonzero(column.is_valid())
+            np.maximum.at(last, self.rows.items[titled], titled)
+            titles[last >= 0] = column.take(last[last >= 0]).to_pylist()
+        return titles
+
     @functools.cached_property
     def _members(self) -> dict[str, sparse.csr_array]:
         return {side: membership(*group) for side, group in self.rows.sides().items()}

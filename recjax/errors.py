@@ -1,10 +1,14 @@
-"""The error that stands for a user's mistake."""
+"""The errors that are no fault of recjax."""
 
 from collections.abc import Collection
 
 
 class InputError(ValueError):
     """Something that the user can mend. The message names the cause and the remedy."""
+
+
+class ClusterError(RuntimeError):
+    """Another process of a run on several machines has stopped."""
 
 
 def require(condition: object, message: str) -> None:

@@ -6,8 +6,6 @@ import uuid
 from collections.abc import Iterator
 from pathlib import Path
 
-import platformdirs
-
 from recjax.errors import require
 
 PathLike = str | os.PathLike[str]
@@ -15,7 +13,10 @@ PathLike = str | os.PathLike[str]
 
 def cache_folder(*parts: str) -> Path:
     """A folder under `RECJAX_CACHE` (default: the user's cache folder), made if it is missing."""
-    root = os.environ.get("RECJAX_CACHE") or platformdirs.user_cache_dir("recjax")
+    if not (root := os.environ.get("RECJAX_CACHE")):
+        import platformdirs
+
+        root = platformdirs.user_cache_dir("recjax")
     folder = Path(root, *parts).expanduser().absolute()
     folder.mkdir(parents=True, exist_ok=True)
     return folder
@@ -48,7 +49,7 @@ def write_text(path: Path, text: str) -> None:
         aside.write_bytes(text.encode())
 
 
-def require_output_file(path: Path, suffix: str, source: PathLike) -> None:
+def require_output_file(path: Path, suffix: str, source: PathLike = "") -> None:
     """Refuses an output file of another kind than `suffix`, or one that is the input."""
     require(path.suffix == suffix and not path.is_dir(), f"{path} should be the name of a {suffix} file.")
     require(path.resolve() != Path(source).resolve(), f"{path} is the input. Choose another name for the output.")

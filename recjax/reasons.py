@@ -3,20 +3,25 @@
 import collections
 import dataclasses
 import functools
+import itertools
 import math
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
-from jaxtyping import Float
+from jaxtyping import Float, Int
 
+from recjax.catalog import RATIONALES
 from recjax.data import english
 from recjax.fitting import Trained
 from recjax.rationales.extraction.clauses import words_of
 from recjax.results import Quote, Reasons
+from recjax.training.ranking import lists_in_blocks
 
-_MOST_PRAISE, _MOST_COMPLAINTS, _FEWEST_QUOTES = 3, 2, 2
+_MOST_FOR_A_READER = {"praise": 3, "complaint": 2}
+_MOST_IN_A_DESCRIPTION = {"praise": 5, "complaint": 4}
+_FEWEST_QUOTES = 2
 _FANS_FOR_A_COMPLAINT = 3
 _QUOTES_COMPARED = 200
 _REVIEWS_FOR_RARITY = 500
@@ -43,11 +48,13 @@ class Reasoner:
     def __init__(self, trained: Trained) -> None:
         self._corpus, self._rows, self._highlights = trained.corpus, trained.corpus.rows, trained.highlights
         self._phrases = trained.phrases.to_pylist() if trained.phrases else []
+        fit = trained.fits.get(RATIONALES)
+        self._scorer = fit.model.scorer(fit.arrays) if fit else None
         self._has_text = "text" in trained.corpus.reviews
         self._liked = self._rows.liked(self._rows.ratings)
         self._mentioned = functools.lru_cache(4096)(self._find_mentions)
-        self._backing = functools.lru_cache(65536)(self._find_backing)
-        self._highlighted = functools.lru_cache(4096)(self._find_highlights)
+        self._backing = functools.lru_cache(16384)(self._find_backing)
+        self._highlighted = functools.lru_cache(2048)(self._find_highlights)
         sample = self._rows.texts[:: -(-len(self._rows) // _REVIEWS_FOR_RARITY)]
         self._containing = collections.Counter(word for text in sample for word in set(words_of(text)))
 
@@ -57,10 +64,34 @@ class Reasoner:
         words = set().union(*map(words_of, written))
         return Reader(user, {word: math.log(_REVIEWS_FOR_RARITY / (1 + self._containing[word])) for word in words})
 
+    def scores(
+        self, users: Int[np.ndarray, " pairs"], items: Int[np.ndarray, " pairs"]
+    ) -> Iterator[Float[np.ndarray, " rationales"] | None]:
+        """The ranker's scores for each pair in turn, or None where there is no ranker."""
+        if self._scorer is None:
+            return itertools.repeat(None)
+        blocks = lists_in_blocks(len(users), len(self._phrases))
+        return (row for block in blocks for row in np.asarray(self._scorer(users[block], items[block])))
+
+    def describe(self, item: int) -> Reasons:
+        """What most of the item's reviewers say."""
+        counts = np.zeros(len(self._phrases)) if self._phrases else None
+        if counts is not None:
+            counts[list(self._mentioned(item))] = list(map(len, self._mentioned(item).values()))
+        reasons = self.reasons(Reader(len(self._corpus.users), {}), item, counts, True, _MOST_IN_A_DESCRIPTION)
+        if self._highlights and not reasons.complaints:
+            reasons.quotes.extend(self._closest(Reader(-1, {}), self._highlighted(item, False), reasons.quotes))
+        return reasons
+
     def reasons(
-        self, reader: Reader, item: int, scores: Float[np.ndarray, " rationales"] | None, pleased: bool
+        self,
+        reader: Reader,
+        item: int,
+        scores: Float[np.ndarray, " rationales"] | None,
+        pleased: bool,
+        limits: dict[str, int] = _MOST_FOR_A_READER,
     ) -> Reasons:
-        """`scores` are the ranker's. Further quotes come from fans of the item if `pleased`, else from critics."""
+        """`scores` order the rationales. Further quotes come from fans of the item if `pleased`, else from critics."""
         praise: list[str] = []
         complaints: list[str] = []
         quotes: list[Quote] = []
@@ -74,7 +105,7 @@ class Reasoner:
 
             for phrase in sorted(filter(support.get, support), key=order):
                 tone, topic = self._phrases[phrase]["tone"], self._phrases[phrase]["topic"]
-                shown, most = (praise, _MOST_PRAISE) if tone > 0 else (complaints, _MOST_COMPLAINTS)
+                shown, most = (praise, limits["praise"]) if tone > 0 else (complaints, limits["complaint"])
                 if not tone or len(shown) == most or (tone, topic) in topics:
                     continue
                 backing = self._closest(reader, self._backing(item, phrase), quotes)
@@ -150,7 +181,8 @@ class Reasoner:
         table, (start, end) = self._corpus.reviews.table, span
         user, item = (table[side][row].as_py() for side in ("user", "item"))
         rating = table["rating"][row].as_py() if "rating" in table.column_names else None
-        quote = Quote(user, item, start, end, self._rows.texts[row][start:end], rationale, None, tone, rating)
+        review = self._rows.texts[row]
+        quote = Quote(user, item, start, end, review[start:end], rationale, None, tone, rating, review)
         return _Candidate(quote, self._rows.users[row], frozenset(words_of(quote.text)))
 
 

@@ -1,23 +1,28 @@
 """`Recommender` joins one model of each kind, and answers in ids and text."""
 
+import dataclasses
 import functools
-from collections.abc import Iterable, Mapping
+import itertools
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
 
 from recjax import audience, catalog, fitting, storage
 from recjax.catalog import HIGHLIGHTS, RATINGS, RATIONALES, TOP_N
-from recjax.data.reviews import Reviews, read_ids, read_reviews, read_texts
+from recjax.corpus import Corpus
+from recjax.data.reviews import OPTIONAL, Reviews, read_ids, read_reviews, read_texts
 from recjax.data.values import to_id
 from recjax.errors import require, require_at_least, require_seed
 from recjax.files import PathLike
 from recjax.highlights.model import LENGTH, Marked
 from recjax.progress import log, track
 from recjax.rationales.extraction.extractor import extractor_for
-from recjax.reasons import Reader, Reasoner
+from recjax.reasons import Reasoner
 from recjax.results import (
+    Description,
     Explanation,
     Highlight,
     Prediction,
@@ -55,18 +60,19 @@ class Recommender:
         *,
         seed: int = 0,
         k_core: int = 0,
+        items: Any = None,
         columns: Columns = None,
         **settings: Any,
     ) -> "Recommender":
         """Trains `model`, or else the default for each question that the table's columns can answer.
 
-        `reviews` is anything that `read_reviews` takes, and `settings` are the models' fields, such as `epochs=5`.
+        `reviews` and `items` are as `read_reviews` takes them. `settings` are the models' fields, such as `epochs=5`.
         Settings are chosen on a tenth of the rows, and the result covers all rows.
         """
         require_seed(seed)
         models, extractor = catalog.lineup(model, settings), extractor_for(settings)
         catalog.require_settings(settings, models.values(), extracting=RATIONALES in models)
-        table = read_reviews(reviews, columns=columns, k_core=k_core)
+        table = read_reviews(reviews, columns=columns, k_core=k_core, items=items)
         return cls(fitting.train(table, models, extractor, seed, optional=model in (None, "default")))
 
     @classmethod
@@ -94,11 +100,15 @@ class Recommender:
     def __repr__(self) -> str:
         return f"Recommender of {len(self.reviews):,} reviews. {self.summary}"
 
-    def update(self, reviews: Any = None, *, forget: Any = None, columns: Columns = None) -> "Recommender":
+    def update(
+        self, reviews: Any = None, *, forget: Any = None, items: Any = None, columns: Columns = None
+    ) -> "Recommender":
         """A new model with further `reviews`, or without the users in `forget`, under the settings chosen before."""
         require((reviews is None) != (forget is None), "Give either new reviews or the users to forget.")
+        columns = dict(columns or {})
+        title_column = None if items is None else columns.pop("title", None)
         if reviews is not None:
-            needed = [role for role in self.reviews.columns if role not in ("summary", "time")]
+            needed = [role for role in self.reviews.columns if role not in OPTIONAL]
             table = self.reviews.extended(read_reviews(reviews, columns=columns, need=needed))
         else:
             users = self._corpus.users.index(read_ids(forget, "user", columns))
@@ -106,7 +116,13 @@ class Recommender:
                 log.warning("%d of the %d users to forget are not in the model.", strangers, len(users))
             table = self.reviews.keep(~np.isin(self._corpus.rows.users, users), "forgotten")
             require(len(table), "No review would be left. Delete the model's folder instead.")
+        table = table if items is None else table.with_titles(items, title_column)
         return Recommender(fitting.retrain(self._trained, table))
+
+    def with_titles(self, items: Any, title_column: str | None = None) -> "Recommender":
+        """This model with the titles in a table of items, such as Amazon's metadata or Yelp's businesses."""
+        corpus = Corpus(self.reviews.with_titles(items, title_column), self._corpus.mentions)
+        return Recommender(dataclasses.replace(self._trained, corpus=corpus))
 
     def predict(self, pairs: Any, *, columns: Columns = None) -> Results[Prediction]:
         """The rating of each pair, in a table with user and item or in a list of (user, item)."""
@@ -114,7 +130,9 @@ class Recommender:
         user_ids, item_ids, users, items = self._pairs(pairs, columns)
         ratings, chances = fit.model.forecast(fit.arrays, users, items)
         known = (users < len(self._corpus.users)).tolist(), (items < len(self._corpus.items)).tolist()
-        return Results(map(Prediction, user_ids, item_ids, ratings.tolist(), *known, chances))
+        return Results(
+            map(Prediction, user_ids, item_ids, ratings.tolist(), *known, chances, self._corpus.titles(items))
+        )
 
     def rank(self, pairs: Any, k: int = 10, *, columns: Columns = None) -> Results[Ranking]:
         """The k best of all rationales for each pair, whether or not the item's reviewers gave them."""
@@ -122,7 +140,8 @@ class Recommender:
         fit, phrases = self._fit(RATIONALES), self._corpus.rows.phrases
         user_ids, item_ids, users, items = self._pairs(pairs, columns)
         best = fit.model.top(fit.arrays, users, items, len(phrases), k).tolist()
-        return Results(map(Ranking, user_ids, item_ids, ([phrases[index] for index in row] for row in best)))
+        named = ([phrases[index] for index in row] for row in best)
+        return Results(map(Ranking, user_ids, item_ids, named, self._corpus.titles(items)))
 
     def recommend(self, user: str, k: int = 10, **options: Any) -> Recommendations:
         """One user's list. The options are those of `recommend_all`."""
@@ -150,32 +169,62 @@ class Recommender:
             reasons: Whether to add rationales and quotes.
             columns: The names of those tables' columns, where they are unusual.
         """
-        require((users is None) != (history is None), "Give either users or a history.")
-        require_at_least(1, k=k)
-        fit, corpus = self._fit(TOP_N), self._corpus
-        allowed = self._among(candidates, columns, True) & ~self._among(exclude, columns, False)
-        if history is None:
-            people = audience.known_users(corpus, read_ids(users, "user", columns))
-        else:
-            brought = read_reviews(history, columns=columns, need=("item",))
-            people = audience.newcomers(corpus, brought, self.fits.get(RATINGS))
-        scores, items = fit.model.top(fit.arrays, people.history, people.people, k, allowed)
-        listed = items >= 0
-        owners = listed.nonzero()[0]
-        predictions = self._predictions(people.users[owners], items[listed], people.offsets[owners])
-        entries = zip(corpus.items.name(items[listed]), scores[listed].tolist(), predictions, strict=True)
+        people, scores, items = self._top(users, k, history, candidates, exclude, columns)
+        corpus, listed = self._corpus, items >= 0
+        owners, items = listed.nonzero()[0], items[listed]
+        predictions = self._predictions(people.users[owners], items, people.offsets[owners])
+        facts = zip(corpus.items.name(items), scores[listed].tolist(), predictions, strict=True)
+        entries = zip(items.tolist(), facts, corpus.titles(items), strict=True)
+        ranks = self._reasoner.scores(people.users[owners], items) if reasons else None
         lists: Results[Recommendations] = Results()
-        with track("Writing lists", len(items)) as advance:
-            for user_id, user, texts, row in zip(people.ids, people.users.tolist(), people.texts, items, strict=True):
-                own = row[row >= 0]
-                if reasons:
-                    found = self._reasons(self._reasoner.reader(user, texts), own, pleased=True)
-                else:
-                    found = [Reasons([], [], []) for _ in own]
-                chosen = [Recommendation(*next(entries), **vars(each)) for each in found]
+        with track("Writing lists", len(listed)) as advance:
+            for user_id, user, texts, count in zip(
+                people.ids, people.users.tolist(), people.texts, listed.sum(1), strict=True
+            ):
+                reader, chosen = ranks and self._reasoner.reader(user, texts), []
+                for item, fact, title in itertools.islice(entries, count):
+                    found = (
+                        self._reasoner.reasons(reader, item, next(ranks), True)
+                        if ranks and reader
+                        else Reasons([], [], [])
+                    )
+                    chosen.append(Recommendation(*fact, found.rationales, found.complaints, found.quotes, title))
                 lists.append(Recommendations(user_id, chosen, user < len(corpus.users)))
                 advance(1)
         return lists
+
+    def top_items(
+        self,
+        users: Any = None,
+        k: int = 10,
+        *,
+        history: Any = None,
+        candidates: Any = None,
+        exclude: Any = None,
+        columns: Columns = None,
+    ) -> pa.Table:
+        """The lists of `recommend_all` alone, for many users at once: a table of user, rank from 1, item and score."""
+        people, scores, items = self._top(users, k, history, candidates, exclude, columns)
+        owners, places = (items >= 0).nonzero()
+        user, item = (
+            pa.array(people.ids, pa.large_string()).take(owners),
+            self._corpus.items.ids.take(items[owners, places]),
+        )
+        return pa.table({"user": user, "rank": places + 1, "item": item, "score": scores[owners, places]})
+
+    def _top(
+        self, users: Any, k: int, history: Any, candidates: Any, exclude: Any, columns: Columns
+    ) -> tuple[audience.Audience, np.ndarray, np.ndarray]:
+        require((users is None) != (history is None), "Give either users or a history.")
+        require_at_least(1, k=k)
+        fit = self._fit(TOP_N)
+        allowed = self._among(candidates, columns, True) & ~self._among(exclude, columns, False)
+        if history is None:
+            people = audience.known_users(self._corpus, read_ids(users, "user", columns))
+        else:
+            brought = read_reviews(history, columns=columns, need=("item",))
+            people = audience.newcomers(self._corpus, brought, self.fits.get(RATINGS))
+        return people, *fit.model.top(fit.arrays, people.history, people.people, k, allowed)
 
     def explain(self, user: str, item: str) -> Explanation:
         """The predicted rating, and what this item's reviewers say that matters to this user."""
@@ -186,9 +235,24 @@ class Recommender:
         rows = self._corpus.rows
         # Half a star in five below "liked" still rounds to it.
         pleased = prediction is None or bool(rows.liked(np.array(prediction + np.ptp(rows.ratings) / 8)))
-        (reasons,) = self._reasons(self._reasoner.reader(int(users[0])), items, pleased)
-        known = bool(users[0] < len(self._corpus.users)), bool(items[0] < len(self._corpus.items))
-        return Explanation(user_id, item_id, prediction, reasons.rationales, reasons.complaints, reasons.quotes, *known)
+        (user_index,), (item_index,), (title,) = users.tolist(), items.tolist(), self._corpus.titles(items)
+        scores = next(self._reasoner.scores(users, items))
+        reasons = self._reasoner.reasons(self._reasoner.reader(user_index), item_index, scores, pleased)
+        known = user_index < len(self._corpus.users), item_index < len(self._corpus.items)
+        return Explanation(
+            user_id, item_id, prediction, reasons.rationales, reasons.complaints, reasons.quotes, *known, title
+        )
+
+    def describe(self, item: str) -> Description:
+        """What this item's reviewers praise and complain of most. An unknown item has no reviews."""
+        (item_id,), corpus = read_ids([item], "item"), self._corpus
+        items = corpus.items.index([item_id])
+        ratings = corpus.rows.ratings[corpus.rows_of("item", items[0])]
+        mean = float(ratings.mean()) if len(ratings) and "rating" in self.reviews else None
+        reasons = vars(self._reasoner.describe(int(items[0])))
+        return Description(
+            **reasons, item=item_id, title=corpus.titles(items)[0], reviews=len(ratings), mean_rating=mean
+        )
 
     def highlight(
         self, texts: Any, method: str = "default", length: int = LENGTH, *, columns: Columns = None
@@ -211,7 +275,9 @@ class Recommender:
         if new := [text for text in dict.fromkeys(texts) if text not in marks]:
             marks |= zip(new, fit.model.mark(fit.arrays, new, length), strict=True)
         return Results(
-            Highlight(row, [list(span) for span in spans], " ".join(text[start:end] for start, end in spans), tone)
+            Highlight(
+                row, [list(span) for span in spans], " ".join(text[start:end] for start, end in spans), tone, text
+            )
             for row, text in enumerate(texts)
             for spans, tone in [marks[text]]
         )
@@ -263,18 +329,6 @@ class Recommender:
             return [None] * len(users)
         return list(np.clip(fit.model.predict(fit.arrays, users, items) + offsets, *fit.arrays["scale"][:2]).tolist())
 
-    def _reasons(self, reader: Reader, items: np.ndarray, pleased: bool) -> list[Reasons]:
-        scores: Iterable[np.ndarray | None] = [None] * len(items)
-        if RATIONALES in self.fits and len(items):
-            scores = np.asarray(self._rationale_scorer(np.full(len(items), reader.user), items))
-        return [
-            self._reasoner.reasons(reader, item, row, pleased) for item, row in zip(items.tolist(), scores, strict=True)
-        ]
-
     @functools.cached_property
     def _reasoner(self) -> Reasoner:
         return Reasoner(self._trained)
-
-    @functools.cached_property
-    def _rationale_scorer(self) -> Any:
-        return self.fits[RATIONALES].model.scorer(self.fits[RATIONALES].arrays)

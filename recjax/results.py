@@ -1,29 +1,60 @@
-"""The records that recjax answers with. They print for a person, and convert to dicts and DataFrames."""
+"""The records that recjax answers with. They print for a person, show in a notebook, and convert to DataFrames."""
 
 import dataclasses
-import re
+import functools
 import textwrap
 from collections.abc import Iterator, Sequence
 from typing import Any, TypeVar
 
+from recjax import markup
+
 Record = TypeVar("Record")
 
-_CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+
+def fields_of(record: Any) -> dict[str, Any]:
+    """A record's fields by name, without those that only serve to show it."""
+    return {name: getattr(record, name) for name in _shown(record.__class__)}
 
 
-def printable(text: str) -> str:
-    """`text` without the control characters through which a review or an id could steer a terminal."""
-    return _CONTROL.sub("\ufffd", text)
-
-
-def _line(text: str) -> str:
-    return printable(" ".join(text.split()))
+@functools.cache
+def _shown(kind: type) -> list[str]:
+    return [field.name for field in dataclasses.fields(kind) if field.repr]
 
 
 def _frame(records: Sequence[Any]) -> Any:
     import pandas as pd
 
-    return pd.DataFrame([dataclasses.asdict(record) for record in records])
+    def plain(value: Any) -> Any:
+        if dataclasses.is_dataclass(value):
+            return {name: plain(part) for name, part in fields_of(value).items()}
+        return list(map(plain, value)) if isinstance(value, list) else value
+
+    return pd.DataFrame(plain(list(records)))
+
+
+def _line(text: str) -> str:
+    return markup.printable(" ".join(text.split()))
+
+
+def _name(record: Any) -> str:
+    return f"{_line(record.title)} [{_line(record.item)}]" if record.title else _line(record.item)
+
+
+def _unknown(known_user: bool, known_item: bool = True) -> str:
+    sides = [side for side, known in (("user", known_user), ("item", known_item)) if not known]
+    return f"  (unknown {' and '.join(sides)})" if sides else ""
+
+
+def _predicted(prediction: float | None) -> str:
+    return "" if prediction is None else f"  predicted rating {prediction:.1f}"
+
+
+class _Shown:
+    def as_html(self) -> str:
+        return f"<p>{markup.escaped(str(self))}</p>"
+
+    def _repr_html_(self) -> str:
+        return markup.displayed([self])
 
 
 class Results(list[Record]):
@@ -32,12 +63,15 @@ class Results(list[Record]):
     def __repr__(self) -> str:
         return "\n".join(map(str, self))
 
+    def _repr_html_(self) -> str | None:
+        return markup.displayed(self) if self and isinstance(self[0], _Shown) else None
+
     def to_pandas(self) -> Any:
         return _frame(self)
 
 
 @dataclasses.dataclass(frozen=True)
-class Prediction:
+class Prediction(_Shown):
     """`probabilities` gives the chance of each rating, where the model has them."""
 
     user: str
@@ -46,20 +80,14 @@ class Prediction:
     known_user: bool
     known_item: bool
     probabilities: dict[str, float] | None = None
+    title: str | None = None
 
     def __str__(self) -> str:
-        return (
-            f"{_line(self.user)}  {_line(self.item)}  {self.prediction:.2f}{_unknown(self.known_user, self.known_item)}"
-        )
-
-
-def _unknown(known_user: bool, known_item: bool = True) -> str:
-    sides = [side for side, known in (("user", known_user), ("item", known_item)) if not known]
-    return f"  (unknown {' and '.join(sides)})" if sides else ""
+        return f"{_line(self.user)}  {_name(self)}  {self.prediction:.2f}{_unknown(self.known_user, self.known_item)}"
 
 
 @dataclasses.dataclass(frozen=True)
-class Quote:
+class Quote(_Shown):
     """`review[start:end]` of the review that `user` wrote of `item`.
 
     Where it backs a `rationale`, `reviewers` is how many of the item's reviewers said that.
@@ -70,39 +98,46 @@ class Quote:
     start: int
     end: int
     text: str
-    rationale: str | None = None
-    reviewers: int | None = None
-    tone: str | None = None
-    rating: float | None = None
+    rationale: str | None
+    reviewers: int | None
+    tone: str | None
+    rating: float | None
+    review: str = dataclasses.field(repr=False)
+
+    @property
+    def support(self) -> str:
+        return f"({self.reviewers} reviewer{'s' * (self.reviewers != 1)})"
 
     def __str__(self) -> str:
         rated = "" if self.rating is None else f", rated {self.rating:g}"
         return f"“{_line(self.text)}” ({_line(self.user)}{rated})"
 
+    def as_html(self) -> str:
+        return markup.quote(self)
 
-@dataclasses.dataclass(frozen=True)
-class Reasons:
-    """What an item's reviewers praise, what they complain of, and their words."""
+
+@dataclasses.dataclass(frozen=True, repr=False)
+class Reasons(_Shown):
+    """What an item's reviewers praise, what they complain of, and their words. A subclass adds `item` and `title`."""
 
     rationales: list[str]
     complaints: list[str]
     quotes: list[Quote]
 
-    def lines(self) -> Iterator[str]:
-        backing = {quote.rationale: quote for quote in self.quotes}
+    def notes(self) -> str:
+        """What follows the item's name."""
+        return ""
+
+    def __repr__(self) -> str:
+        backing, lines = {quote.rationale: quote for quote in self.quotes}, [_name(self) + self.notes()]
         for mark, phrases in (("+", self.rationales), ("- Good to know:", self.complaints)):
             for phrase in phrases:
                 quote = backing.get(phrase)
-                count = f" ({quote.reviewers} reviewer{'s' * (quote.reviewers != 1)})" if quote else ""
-                yield f"{mark} {_line(phrase)}{count}"
-                if quote:
-                    yield f"    {quote}"
-        yield from (str(quote) for quote in self.quotes if quote.rationale is None)
+                lines.append(f"{mark} {_line(phrase)}" + (f" {quote.support}\n      {quote}" if quote else ""))
+        return "\n  ".join(lines + [str(quote) for quote in self.quotes if quote.rationale is None])
 
-
-def _block(title: str, prediction: float | None, reasons: Reasons, note: str = "") -> str:
-    rating = "" if prediction is None else f"  predicted rating {prediction:.1f}"
-    return "\n".join([title + rating + note, *(f"  {line}" for line in reasons.lines())])
+    def as_html(self) -> str:
+        return markup.card(self, self.notes())
 
 
 @dataclasses.dataclass(frozen=True)
@@ -116,10 +151,10 @@ class _Pair:
 class Explanation(Reasons, _Pair):
     known_user: bool
     known_item: bool
+    title: str | None
 
-    def __repr__(self) -> str:
-        title = f"{_line(self.item)} for {_line(self.user)}"
-        return _block(title, self.prediction, self, _unknown(self.known_user, self.known_item))
+    def notes(self) -> str:
+        return f" for {_line(self.user)}{_predicted(self.prediction)}{_unknown(self.known_user, self.known_item)}"
 
 
 @dataclasses.dataclass(frozen=True)
@@ -133,12 +168,28 @@ class _Scored:
 class Recommendation(Reasons, _Scored):
     """One entry of a list. `score` orders that list, and means nothing beyond it."""
 
-    def __repr__(self) -> str:
-        return _block(_line(self.item), self.prediction, self)
+    title: str | None
+
+    def notes(self) -> str:
+        return _predicted(self.prediction)
 
 
 @dataclasses.dataclass(frozen=True, repr=False)
-class Recommendations:
+class Description(Reasons):
+    """What an item's reviewers say most, whoever reads it."""
+
+    item: str
+    title: str | None
+    reviews: int
+    mean_rating: float | None
+
+    def notes(self) -> str:
+        rated = "" if self.mean_rating is None else f", mean rating {self.mean_rating:.1f}"
+        return f"  {self.reviews:,} review{'s' * (self.reviews != 1)}{rated}"
+
+
+@dataclasses.dataclass(frozen=True, repr=False)
+class Recommendations(_Shown):
     """One user's list, best first. It iterates and indexes as its `items`."""
 
     user: str
@@ -154,35 +205,47 @@ class Recommendations:
     def __getitem__(self, place: int) -> Recommendation:
         return self.items[place]
 
+    @property
+    def _heading(self) -> str:
+        return f"For {_line(self.user)}{_unknown(self.known_user)}" + "\n  No item is left." * (not self.items)
+
     def __repr__(self) -> str:
         entries = [f"{place:3}. {textwrap.indent(str(item), '   ').lstrip()}" for place, item in enumerate(self, 1)]
-        return "\n".join([f"For {_line(self.user)}{_unknown(self.known_user)}", *(entries or ["  No item is left."])])
+        return "\n".join([self._heading, *entries])
+
+    def as_html(self) -> str:
+        return f"<p>{markup.escaped(self._heading)}</p>" + "".join(item.as_html() for item in self)
 
     def to_pandas(self) -> Any:
         return _frame(self.items)
 
 
 @dataclasses.dataclass(frozen=True)
-class Ranking:
+class Ranking(_Shown):
     user: str
     item: str
     rationales: list[str]
+    title: str | None
 
     def __str__(self) -> str:
-        return f"{_line(self.user)}  {_line(self.item)}  {'; '.join(map(_line, self.rationales))}"
+        return f"{_line(self.user)}  {_name(self)}  {'; '.join(map(_line, self.rationales))}"
 
 
 @dataclasses.dataclass(frozen=True)
-class Highlight:
-    """`spans` count code points; `text` is the spans joined by spaces."""
+class Highlight(_Shown):
+    """`spans` count code points of the `review`; `text` is the spans joined by spaces."""
 
     row: int
     spans: list[list[int]]
     text: str
-    tone: str | None = None
+    tone: str | None
+    review: str = dataclasses.field(repr=False)
 
     def __str__(self) -> str:
         return f"{self.row}  {f'[{self.tone}] ' if self.tone else ''}{_line(self.text)}"
+
+    def as_html(self) -> str:
+        return f'<blockquote dir="auto">{markup.marked(self.review, self.spans, self.tone)}</blockquote>'
 
 
 @dataclasses.dataclass(frozen=True, repr=False)
@@ -193,20 +256,19 @@ class Summary:
     validation: dict[str, dict[str, dict[str, float]]]
     seconds: float
 
-    def __repr__(self) -> str:
-        lines = [
-            f"Trained in {self.seconds:.0f} s: "
-            + ", ".join(f"{task} by {name}" for task, name in self.models.items())
-            + "."
-        ]
+    def standings(self) -> Iterator[tuple[str, str, dict[str, float], str]]:
+        """Each judged task, its main metric, every model's value of that, and a word if a baseline did better."""
         for task, scores in self.validation.items():
             metric = next(iter(scores[self.models[task]]))
-            values = {name: metrics[metric] for name, metrics in scores.items()}
+            values = {"global mean" if name == "mean" else name: each[metric] for name, each in scores.items()}
             best = (min if metric == "rmse" else max)(values, key=values.__getitem__)
-            listed = ", ".join(
-                f"{'global mean' if name == 'mean' else name} {value:.4f}" for name, value in values.items()
-            )
-            verdict = "" if best == self.models[task] else f" The simpler {best} did better."
-            better = "lower" if metric == "rmse" else "higher"
-            lines.append(f"  {task}, validation {metric} ({better} is better): {listed}.{verdict}")
+            verdict = "" if best == next(iter(values)) else f" The simpler {best} did better."
+            yield task, f"{metric} ({'lower' if metric == 'rmse' else 'higher'} is better)", values, verdict
+
+    def __repr__(self) -> str:
+        trained = ", ".join(f"{task} by {name}" for task, name in self.models.items())
+        lines = [f"Trained in {self.seconds:.0f} s: {trained}."]
+        for task, metric, values, verdict in self.standings():
+            listed = ", ".join(f"{name} {value:.4f}" for name, value in values.items())
+            lines.append(f"  {task}, validation {metric}: {listed}.{verdict}")
         return "\n".join(lines)

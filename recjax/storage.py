@@ -8,27 +8,29 @@ import json
 import re
 import shutil
 import uuid
-import zlib
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 import filelock
 import numpy as np
+import pyarrow as pa
 import pyarrow.parquet as pq
 from scipy import sparse
 
 import recjax
 from recjax import catalog
 from recjax.corpus import Corpus
+from recjax.data.mapped import ROWS_PER_BLOCK, gathered
 from recjax.data.reviews import Reviews
 from recjax.errors import InputError, require
-from recjax.files import require_writable, written_aside
+from recjax.files import require_writable, write_text
 from recjax.fitting import Trained
 from recjax.rationales.extraction.extractor import Extractor
 from recjax.results import Summary
 from recjax.settings import settings_of
-from recjax.training.checkpoints import load_arrays, save_arrays
+from recjax.training import cluster
+from recjax.training.arrays import load_arrays, save_arrays
 from recjax.training.model import Fit
 
 FORMAT = 1
@@ -50,17 +52,22 @@ def require_destination(folder: Path) -> None:
 
 
 def save(trained: Trained, folder: Path) -> None:
+    """Of several processes the first writes, and the others wait until it has."""
+    if cluster.is_first():
+        _save(trained, folder)
+    cluster.gathered(b"")
+
+
+def _save(trained: Trained, folder: Path) -> None:
     require_destination(folder)
     folder.mkdir(parents=True, exist_ok=True)
     with filelock.FileLock(folder / _LOCK):
         parts = folder / f"parts-{uuid.uuid4().hex}"
         try:
-            manifest = _write_parts(trained, parts)
-        except BaseException:
+            write_text(folder / _MANIFEST, json.dumps(_write_parts(trained, parts), indent=1))
+        except Exception:
             shutil.rmtree(parts, ignore_errors=True)
             raise
-        with written_aside(folder / _MANIFEST) as aside:
-            aside.write_text(json.dumps(manifest, indent=1), encoding="utf-8")
         for entry in folder.iterdir():
             if _PARTS.fullmatch(entry.name) and entry != parts:
                 shutil.rmtree(entry)
@@ -78,10 +85,7 @@ def _write_parts(trained: Trained, parts: Path) -> dict[str, Any]:
     tables = {name: table for name, table in tables.items() if table is not None}
     for name, table in tables.items():
         pq.write_table(table, parts / f"{name}.parquet", compression="zstd", write_page_checksum=True)
-    arrays = dict(_flattened({task: fit.arrays for task, fit in trained.fits.items()}))
-    # orbax refuses an array without elements, so the manifest alone describes those.
-    if filled := {name: array for name, array in arrays.items() if array.size}:
-        save_arrays(parts / "arrays", filled)
+    save_arrays(parts / "arrays", dict(_flattened({task: fit.arrays for task, fit in trained.fits.items()})))
     return {
         "format": FORMAT,
         "recjax": recjax.__version__,
@@ -94,7 +98,6 @@ def _write_parts(trained: Trained, parts: Path) -> dict[str, Any]:
             task: {"settings": settings_of(fit.model), "curve": fit.curve} for task, fit in trained.fits.items()
         },
         "tables": list(tables),
-        "arrays": {name: [array.dtype.name, array.shape, _checksum(array)] for name, array in arrays.items()},
     }
 
 
@@ -103,16 +106,8 @@ def load(folder: Path) -> Trained:
     try:
         require(_PARTS.fullmatch(manifest["parts"]), "it names no parts")
         parts = folder / manifest["parts"]
-        tables = {
-            name: pq.ParquetFile(parts / f"{name}.parquet", page_checksum_verification=True).read()
-            for name in manifest["tables"]
-        }
-        stored = load_arrays(parts / "arrays") if any(all(shape) for _, shape, _ in manifest["arrays"].values()) else {}
-        arrays = {}
-        for name, (dtype, shape, checksum) in manifest["arrays"].items():
-            arrays[name] = np.asarray(stored[name]) if all(shape) else np.zeros(shape, dtype)
-            require(_checksum(arrays[name]) == checksum, f"the array {name} has changed")
-        nested, summary = _nested(arrays), Summary(**manifest["summary"])
+        tables = {name: _table(parts / f"{name}.parquet") for name in manifest["tables"]}
+        nested, summary = _nested(load_arrays(parts / "arrays")), Summary(**manifest["summary"])
         fits = {
             task: Fit(
                 catalog.create(task, summary.models[task], model["settings"]),
@@ -127,6 +122,8 @@ def load(folder: Path) -> Trained:
             corpus, fits, tables.get("highlights"), tables.get("phrases"), extractor, manifest["seed"], summary
         )
     except Exception as error:  # Parquet, orbax and tensorstore report damage under many types.
+        if _manifest(folder) != manifest:
+            return load(folder)  # Another run has just replaced the model.
         cause = str(error).partition("\n")[0][:200]
         raise InputError(
             f"The model in {folder} is damaged ({cause}). Restore it from a copy, or train again."
@@ -147,8 +144,9 @@ def _manifest(folder: Path) -> dict[str, Any]:
     return manifest
 
 
-def _checksum(array: np.ndarray) -> int:
-    return zlib.crc32(np.ascontiguousarray(array).reshape(-1).view(np.uint8).data)
+def _table(path: Path) -> pa.Table:
+    with pq.ParquetFile(path, page_checksum_verification=True) as file:
+        return gathered(file.iter_batches(ROWS_PER_BLOCK), file.schema_arrow)
 
 
 def _flattened(tree: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, np.ndarray]]:

@@ -10,6 +10,7 @@ from jaxtyping import Float
 from recjax.data.reviews import read_reviews, read_texts
 from recjax.encoders import pretrained
 from recjax.encoders.encoder import Encoder
+from recjax.encoders.legibility import point_out_unreadable
 from recjax.rationales.extraction.extractor import Extractor, extractor_for
 from recjax.results import Results
 from recjax.settings import require_known
@@ -25,7 +26,9 @@ def encode(
     columns: Mapping[str, str] | None = None,
 ) -> Float[np.ndarray, "texts hidden"]:
     """One float32 vector for each text, in a list of strings or in a table with a text column."""
-    return np.array(Encoder(encoder, pooling, max_tokens, precision).encode(read_texts(texts, columns)).vectors)
+    chosen, texts = Encoder(encoder, pooling, max_tokens, precision), read_texts(texts, columns)
+    point_out_unreadable(chosen, texts)
+    return np.require(chosen.encode(texts).vectors, requirements="W")
 
 
 @dataclasses.dataclass(frozen=True)

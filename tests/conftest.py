@@ -1,18 +1,16 @@
 import json
 import os
-import re
 from pathlib import Path
 
 import hypothesis
 import jax
 import pytest
-import safetensors.numpy
 
 import recjax
 from recjax.cli.main import main
 from recjax.data.rows import index_reviews
 from recjax.encoders import pretrained
-from tests.support import bert_tensors
+from recjax.encoders.untrained import write_untrained
 
 # The tests compile much and compute little.
 os.environ["JAX_DISABLE_MOST_OPTIMIZATIONS"] = "1"
@@ -49,15 +47,8 @@ def shop_file(shop, tmp_path_factory):
 @pytest.fixture(scope="session")
 def tiny(shop, tmp_path_factory):
     """The folder of a small BERT with random weights, whose vocabulary has the shop's words and all letters."""
-    folder = tmp_path_factory.mktemp("encoder")
-    letters = list("abcdefghijklmnopqrstuvwxyz0123456789")
-    words = sorted(set(re.findall(r"\w+|\S", " ".join(shop["text"]).lower() + " ' ?")) | set(letters))
-    vocabulary = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", *words, *(f"##{letter}" for letter in letters)]
-    sizes = {"vocab_size": len(vocabulary), "hidden_size": 32, "num_hidden_layers": 2, "intermediate_size": 48}
-    (folder / "vocab.txt").write_text("\n".join(vocabulary))
-    (folder / "config.json").write_text(json.dumps({"model_type": "bert", "num_attention_heads": 4, **sizes}))
-    safetensors.numpy.save_file(bert_tensors(**sizes), folder / "model.safetensors")
-    return str(folder)
+    config = recjax.TransformerConfig(0, 32, num_hidden_layers=2, num_attention_heads=4, intermediate_size=48)
+    return write_untrained(tmp_path_factory.mktemp("encoder"), config, shop["text"])
 
 
 @pytest.fixture(scope="session")

@@ -5,10 +5,12 @@ from collections.abc import Callable, Sequence
 
 import recjax
 from recjax.cli import verbs
-from recjax.cli.verb import COLUMNS, DATA, JSON, K_CORE, OUT, SEED, SEEDS, Arguments, Flag, Verb, as_command
+from recjax.cli.verb import CLUSTER, COLUMNS, DATA, JSON, K_CORE, OUT, SEED, SEEDS, Arguments, Flag, Verb, as_command
 from recjax.errors import require_choice
 
 _MODEL_DIR = Flag("model_dir", "The folder of a trained model.", required=True)
+_ITEMS = Flag("items", "A table with each item's title, such as Amazon's metadata or Yelp's businesses.")
+_MODEL = _MODEL_DIR, _ITEMS
 _OUT = Flag("out", "The folder to save the model in: new, empty, or an earlier model.", required=True)
 _PAIRS = Flag("pairs", "A table with user and item.", required=True)
 _K = Flag("k", "How long a list is.", int, 10)
@@ -25,8 +27,13 @@ def _verb(function: Callable[[Arguments], None], *flags: Flag, settings: bool = 
 
 VERBS = dict(
     [
-        _verb(verbs.demo, _OUT._replace(required=False), _ENCODER),
-        _verb(verbs.inspect, DATA, K_CORE, JSON, *COLUMNS),
+        _verb(
+            verbs.demo,
+            _OUT._replace(required=False),
+            Flag("report", "The report to write. Default: a new file recjax-demo.html."),
+            _ENCODER,
+        ),
+        _verb(verbs.inspect, DATA, _ITEMS, K_CORE, JSON, *COLUMNS),
         _verb(
             verbs.train,
             DATA,
@@ -36,23 +43,26 @@ VERBS = dict(
             _EPOCHS,
             SEED,
             K_CORE,
+            _ITEMS,
             JSON,
             *COLUMNS,
+            *CLUSTER,
             settings=True,
         ),
         _verb(
             verbs.update,
-            _MODEL_DIR,
+            *_MODEL,
             _OUT,
             Flag("data", "The reviews to add."),
             Flag("forget", "A table with the users to remove."),
             JSON,
             *COLUMNS,
+            *CLUSTER,
         ),
-        _verb(verbs.predict, _MODEL_DIR, _PAIRS, JSON, *COLUMNS),
+        _verb(verbs.predict, *_MODEL, _PAIRS, JSON, *COLUMNS),
         _verb(
             verbs.recommend,
-            _MODEL_DIR,
+            *_MODEL,
             Flag("user", "One user's id."),
             Flag("users", "A table with user."),
             Flag("history", "The reviews of people who need not be in the model."),
@@ -63,13 +73,24 @@ VERBS = dict(
             JSON,
             *COLUMNS,
         ),
-        _verb(verbs.rank, _MODEL_DIR, _PAIRS, _K, JSON, *COLUMNS),
+        _verb(verbs.rank, *_MODEL, _PAIRS, _K, JSON, *COLUMNS),
         _verb(
             verbs.explain,
-            _MODEL_DIR,
+            *_MODEL,
             Flag("user", "The user's id.", required=True),
             Flag("item", "The item's id.", required=True),
             JSON,
+            COLUMNS[-1],
+        ),
+        _verb(
+            verbs.report,
+            *_MODEL,
+            Flag("out", "The .html file to write.", required=True),
+            Flag("users", "A table with the users to show. Default: some from the most active to the least."),
+            _K._replace(help="How long a list is. Default: 5.", default=None),
+            Flag("most_users", "How many users to show. Default: 50.", int),
+            Flag("most_items", "How many of the most reviewed items to show. Default: 100.", int),
+            *COLUMNS,
         ),
         _verb(
             verbs.highlight,
@@ -94,9 +115,10 @@ VERBS = dict(
             Flag("out", "The .npy file to write.", required=True),
             _ENCODER,
             Flag("pooling", "cls (the default) or mean."),
-            Flag("precision", "float32 or bfloat16. Default: bfloat16 where the hardware has it."),
+            Flag("precision", "float32, bfloat16 or int8. Default: bfloat16 where the hardware has it."),
             Flag("max_tokens", "How many tokens of a text are read. Default: 256.", int),
             *COLUMNS,
+            *CLUSTER,
         ),
         _verb(
             verbs.compare,
@@ -111,6 +133,7 @@ VERBS = dict(
             K_CORE,
             JSON,
             *COLUMNS,
+            *CLUSTER,
             settings=True,
         ),
         _verb(

@@ -3,6 +3,7 @@
 import contextlib
 import dataclasses
 import difflib
+import errno
 import inspect
 import json
 import logging
@@ -15,11 +16,12 @@ from typing import Any, NamedTuple
 from absl import flags
 
 import recjax
-from recjax.errors import InputError, require
+from recjax.errors import ClusterError, InputError, require
+from recjax.markup import printable
 from recjax.progress import log
-from recjax.results import printable
+from recjax.results import fields_of
 
-_ROLES = ("user", "item", "rating", "text", "summary", "time")
+_ROLES = ("user", "item", "rating", "text", "summary", "time", "title")
 _DEFINERS: dict[type, Callable[..., Any]] = {
     str: flags.DEFINE_string,
     int: flags.DEFINE_integer,
@@ -43,6 +45,12 @@ SEED = Flag("seed", "The seed of all randomness.", int, 0)
 OUT = Flag("out", "The folder for the results. The same command goes on from the runs kept there.", str, "results")
 SEEDS = Flag("seeds", "How many splits.", int, 5)
 JSON = Flag("json", "Print JSON Lines.", bool, False)
+CLUSTER = (
+    Flag("coordinator_address", "To run on several machines: HOST:PORT of process 0, the same for all."),
+    Flag("num_processes", "How many processes there are.", int),
+    Flag("process_id", "Which of them this is, from 0.", int),
+    Flag("distributed", "Run on several machines, with those three detected from the cluster.", bool, False),
+)
 
 
 class Arguments:
@@ -55,6 +63,9 @@ class Arguments:
 
     def __getattr__(self, name: str) -> Any:
         return self._values[name].value
+
+    def __contains__(self, name: str) -> bool:
+        return name in self._values
 
     def given(self, *names: str) -> dict[str, Any]:
         """Those of these flags that have a value. The library's defaults hold for the rest."""
@@ -75,9 +86,7 @@ class Arguments:
 
 
 def as_json(record: Any) -> str:
-    return json.dumps(
-        record, default=lambda value: {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
-    )
+    return json.dumps(record, default=fields_of)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -92,8 +101,15 @@ class Verb:
     def run(self, words: Sequence[str]) -> None:
         if {"-h", "--help", "--helpfull"} & set(words):
             print(self._help())
-        else:
-            self.function(self._parse(words))
+            return
+        arguments = self._parse(words)
+        if "distributed" in arguments:
+            where = [getattr(arguments, flag.name) for flag in CLUSTER[:3]]
+            if arguments.distributed or where != [None] * 3:
+                from recjax.training import cluster
+
+                cluster.join(*where)
+        self.function(arguments)
 
     def _parse(self, words: Sequence[str]) -> Arguments:
         values = flags.FlagValues()
@@ -124,7 +140,7 @@ class Verb:
         for flag in self.flags:
             default = ",".join(flag.default) if isinstance(flag.default, tuple | list) else flag.default
             note = " Required." if flag.required else f" Default: {default}." if default else ""
-            lines.append(textwrap.fill(f"  --{flag.name:<16} {flag.help}{note}", 110, subsequent_indent=" " * 21))
+            lines.append(textwrap.fill(f"  --{flag.name:<19} {flag.help}{note}", 110, subsequent_indent=" " * 24))
         if self.settings:
             lines += [
                 "",
@@ -146,6 +162,8 @@ def as_command() -> Iterator[None]:
     for noisy in ("absl", "huggingface_hub", "matplotlib"):
         logging.getLogger(noisy).setLevel(logging.ERROR)
     os.environ.setdefault("HF_HUB_VERBOSITY", "error")
+    if not sys.stderr.isatty():
+        os.environ.setdefault("HF_HUB_DISABLE_PROGRESS_BARS", "1")
     if hasattr(sys.stdout, "reconfigure"):
         sys.stdout.reconfigure(errors="replace")
     try:
@@ -155,8 +173,12 @@ def as_command() -> Iterator[None]:
         # The reader, such as `head`, has had enough. This keeps Python from complaining at exit.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
     except (InputError, OSError) as error:
-        log.error("recjax: %s", error)
+        full = getattr(error, "errno", None) in (errno.ENOSPC, errno.EDQUOT)
+        log.error("recjax: %s%s", error, full * ". Free some space for the output and the cache, and run this again.")
         sys.exit(2)
+    except ClusterError as error:
+        log.error("recjax: %s", error)
+        os._exit(1)  # An orderly exit would wait for the process that has gone.
     except KeyboardInterrupt:
         log.error("recjax: Stopped. The same command goes on from what was saved.")
         sys.exit(130)
@@ -165,4 +187,4 @@ def as_command() -> Iterator[None]:
 def script(name: str, function: Callable[[Arguments], None], *defined: Flag, settings: bool = False) -> None:
     """Runs `function` as a program of its own, for the scripts under experiments/."""
     with as_command():
-        Verb(f"python experiments/{name}.py", function, defined, settings).run(sys.argv[1:])
+        Verb(f"python experiments/{name}.py", function, (*defined, *CLUSTER), settings).run(sys.argv[1:])

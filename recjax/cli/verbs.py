@@ -1,6 +1,7 @@
 """The verbs. Each imports what it uses, so that --help does not wait for JAX."""
 
 import inspect as inspection
+import itertools
 from pathlib import Path
 from typing import Any
 
@@ -17,6 +18,9 @@ _DEMO_USERS = 2
 def demo(arguments: Arguments) -> None:
     """Train on a small generated shop, and show a few recommendations with their reasons."""
     _require_destination(arguments.out)
+    names = (f"recjax-demo{f'-{number}' * (number > 1)}.html" for number in itertools.count(1))
+    page = Path(arguments.report or next(name for name in names if not Path(name).exists()))
+    require_output_file(page, ".html")
     shop = recjax.generate_shop()
     overview = shop.overview()
     print(
@@ -28,19 +32,24 @@ def demo(arguments: Arguments) -> None:
         print(f"\n{listed}")
     if arguments.out:
         _save(model, arguments.out)
-    print("\nWith your own reviews: recjax train --data=reviews.csv --out=model")
+    recjax.write_report(model, page)
+    print(f"\nOpen {page} to browse the users and the items.")
+    print("With your own reviews: recjax train --data=reviews.csv --out=model")
 
 
 def inspect(arguments: Arguments) -> None:
     """Show what is read from a table, and what is skipped and why."""
-    arguments.show([recjax.read_reviews(arguments.data, columns=arguments.columns, k_core=arguments.k_core).overview()])
+    options = arguments.given("k_core", "items")
+    arguments.show([recjax.read_reviews(arguments.data, columns=arguments.columns, **options).overview()])
 
 
 def train(arguments: Arguments) -> None:
     """Train on a table of reviews, and save the model."""
     _require_destination(arguments.out)
     settings = arguments.settings | arguments.given("encoder", "epochs")
-    model = recjax.Recommender.fit(arguments.reviews(), arguments.model, seed=arguments.seed, **settings)
+    model = recjax.Recommender.fit(
+        arguments.reviews(items=arguments.items), arguments.model, seed=arguments.seed, **settings
+    )
     _save(model, arguments.out)
     arguments.show([model.summary])
 
@@ -49,7 +58,8 @@ def update(arguments: Arguments) -> None:
     """Fold new reviews into a model, or remove some users from it."""
     require(len(arguments.given("data", "forget")) == 1, "update needs either --data or --forget.")
     _require_destination(arguments.out)
-    model = _load(arguments).update(arguments.data, forget=arguments.forget, columns=arguments.columns)
+    model = recjax.Recommender.load(arguments.model_dir)
+    model = model.update(arguments.data, forget=arguments.forget, items=arguments.items, columns=arguments.columns)
     _save(model, arguments.out)
     arguments.show([model.summary])
 
@@ -77,6 +87,14 @@ def rank(arguments: Arguments) -> None:
 def explain(arguments: Arguments) -> None:
     """Show an item's predicted rating for a user, with what its reviewers say."""
     arguments.show([_load(arguments).explain(arguments.user, arguments.item)])
+
+
+def report(arguments: Arguments) -> None:
+    """Write one HTML file in which to browse recommendations, items and the model's scores."""
+    require_output_file(Path(arguments.out).expanduser(), ".html")
+    options = arguments.given("users", "k", "most_users", "most_items")
+    recjax.write_report(_load(arguments), arguments.out, columns=arguments.columns, **options)
+    log.info("Wrote %s. It holds review text and user ids.", arguments.out)
 
 
 def highlight(arguments: Arguments) -> None:
@@ -168,7 +186,12 @@ def models(_: Arguments) -> None:
 
 
 def _load(arguments: Arguments) -> Any:
-    return recjax.Recommender.load(arguments.model_dir)
+    model = recjax.Recommender.load(arguments.model_dir)
+    return (
+        model.with_titles(arguments.items, arguments.columns.get("title"))
+        if "items" in arguments and arguments.items
+        else model
+    )
 
 
 def _require_destination(folder: str | None) -> None:

@@ -17,6 +17,7 @@ USUAL_NAMES = {
     "summary": "summary review_title review_summary review_headline headline title",
     "time": "time timestamp unix_review_time date review_date review_time created_at created",
     "rationales": "rationales",
+    "title": "item_title product_title movie_title book_title item_name product_name business_name hotel_name name",
 }
 
 

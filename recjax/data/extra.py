@@ -1,6 +1,5 @@
 """Folders of the EXTRA data sets (Li, Zhang and Chen 2021), in their pickle and their text form."""
 
-import io
 import json
 import pickle
 from pathlib import Path
@@ -9,7 +8,8 @@ from typing import Any, NoReturn
 import numpy as np
 from jaxtyping import Int
 
-from recjax.data.formats import RawTable, decode, read_bytes
+from recjax.data.raw import RawTable
+from recjax.data.streams import opened, read_text
 from recjax.errors import InputError, require
 
 UNUSED, TRAIN, TEST = 0, 1, 2
@@ -40,11 +40,11 @@ def read_records(folder: Path) -> RawTable:
 
 
 def _unpickled(path: Path) -> list[dict[str, Any]]:
-    content = read_bytes(path)
-    try:
-        records = _PlainUnpickler(io.BytesIO(content)).load()
-    except Exception as error:  # The pickle module documents no closed list of errors for bad input.
-        raise InputError(f"{path} is damaged or holds more than plain data ({error}). Download it again.") from error
+    with opened(path) as file:
+        try:
+            records = _PlainUnpickler(file).load()
+        except Exception as error:  # The pickle module documents no closed list of errors for bad input.
+            raise InputError(f"{path} is damaged or holds more than plain data ({error}). Download it anew.") from error
     require(
         isinstance(records, list)
         and all(
@@ -60,7 +60,7 @@ def _unpickled(path: Path) -> list[dict[str, Any]]:
 
 def _lines(path: Path, fields: int) -> list[list[str]]:
     rows = []
-    for number, line in enumerate(decode(read_bytes(path), str(path)).split("\n"), start=1):
+    for number, line in enumerate(read_text(path).split("\n"), start=1):
         if line.strip():
             rows.append(line.strip().split("::", fields - 1))
             require(len(rows[-1]) == fields, f"{path}, line {number} should have {fields} parts between '::'.")
@@ -76,7 +76,7 @@ def _split_records(path: Path) -> list[dict[str, Any]]:
 
 def _sentences(folder: Path) -> dict[str, str] | None:
     if (path := folder / "id2exp.json").exists():
-        content = read_bytes(path)
+        content = read_text(path)
         try:
             return dict(json.loads(content))
         except (ValueError, TypeError, RecursionError) as error:
@@ -92,7 +92,7 @@ def read_partitions(folder: Path, records: int) -> Int[np.ndarray, "records part
     sides = np.full((records, len(folders)), UNUSED, np.int8)
     for column, partition in enumerate(folders):
         for side, path in ((TRAIN, partition / "train.index"), (TEST, partition / "test.index")):
-            words = decode(read_bytes(path), str(path)).split()
+            words = read_text(path).split()
             require(words and all(map(str.isdecimal, words)), f"{path} should hold record positions, counted from 0.")
             positions = list(map(int, words))
             require(

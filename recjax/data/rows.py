@@ -10,6 +10,7 @@ import pyarrow.compute as pc
 from jaxtyping import Bool, Float, Int
 from scipy import sparse
 
+from recjax.data.mapped import Texts
 from recjax.data.reviews import Reviews
 
 
@@ -43,7 +44,7 @@ class Rows:
     user_count: int
     item_count: int
     ratings: Float[np.ndarray, " rows"]  # NaN where the table has no ratings
-    texts: Any  # a NumPy array of strings, empty where the table has no text
+    texts: Texts  # empty where the table has no text
     rationales: sparse.csr_array  # rows by phrases, 1 where the row gives that rationale
     phrases: Sequence[str]
 
@@ -106,7 +107,7 @@ def index_reviews(reviews: Reviews) -> tuple[Rows, Vocabulary, Vocabulary]:
         len(users) + 1,
         len(items) + 1,
         np.array(table["rating"] if "rating" in reviews else np.full(count, np.nan), np.float32),
-        np.array(reviews["text"] if "text" in reviews else [""] * count, object),
+        reviews.texts(),
         sparse.csr_array((count, 0), dtype=np.float32),
         (),
     )

@@ -48,6 +48,7 @@ def generate_shop(
     table = {
         "user": [f"customer-{number:03}" for number in user.tolist()],
         "item": [f"{_product(number)}-{number:02}" for number in item.tolist()],
+        "item_title": [f"{_product(number).replace('-', ' ').capitalize()} No. {number}" for number in item.tolist()],
         "rating": ratings.tolist(),
         "text": texts,
         "time": range(_FIRST_SECOND, _FIRST_SECOND + 60 * len(kept), 60),

@@ -12,11 +12,11 @@ _BUCKETS = 2**18
 _TEXTS_PER_BLOCK = 20_000
 
 
-def word_counts(texts: Sequence[str] | np.ndarray) -> sparse.csr_array:
+def word_counts(texts: Sequence[str]) -> sparse.csr_array:
     """Texts by hashed words, with 1 + ln(count). Hashing needs no vocabulary, so none can leak or be stored."""
     blocks = []
     for first in range(0, max(len(texts), 1), _TEXTS_PER_BLOCK):
-        block = pc.utf8_lower(pa.array(texts[first : first + _TEXTS_PER_BLOCK], pa.large_string()))
+        block = pc.utf8_lower(pa.array(list(texts[first : first + _TEXTS_PER_BLOCK]), pa.large_string()))
         split = pc.utf8_split_whitespace(pc.replace_substring_regex(block, r"[^\p{L}\p{N}' ]+", " "))
         words = pc.list_flatten(split)
         real = pc.not_equal(words, "")

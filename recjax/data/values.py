@@ -9,7 +9,7 @@ import re
 from collections.abc import Iterable
 from typing import Any
 
-from recjax.data.formats import MAX_CELL_CHARACTERS
+from recjax.data.streams import MAX_CELL_CHARACTERS
 
 _NO_VALUE = frozenset(["", "-", "na", "n/a", "#n/a", "nan", "null", "none", r"\n"])
 _NUMBER = r"\d+(?:[.,]\d+)?"
@@ -74,6 +74,10 @@ def to_text(cell: Any) -> str:
     if "&" in text:
         text = _ENTITY.sub(_character, text)
     return "" if text.isspace() else text.replace("\N{NO-BREAK SPACE}", " ")
+
+
+def to_title(cell: Any) -> str | None:
+    return " ".join(to_text(cell).split()) or None
 
 
 def _character(entity: re.Match[str]) -> str:

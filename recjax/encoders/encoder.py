@@ -1,46 +1,33 @@
 """Texts to vectors and [CLS] attention, each distinct text once."""
 
-import collections
+import copy
 import dataclasses
 import functools
-import itertools
 import time
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
 from typing import Any, NamedTuple, Self
 
 import jax
-import jax.numpy as jnp
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-from jaxtyping import Array, Float, PyTree
+from jaxtyping import Float, Int, PyTree
 
 from recjax.data.rows import Rows
-from recjax.encoders import pretrained
+from recjax.encoders import batches, pretrained
 from recjax.encoders.cache import VectorCache, text_keys
-from recjax.encoders.packing import SLOTS, Packed, Place, pack
 from recjax.encoders.transformer import FlaxBertModel
-from recjax.errors import require_at_least, require_choice
-from recjax.progress import track
-from recjax.training import devices
+from recjax.errors import require, require_at_least, require_choice
+from recjax.training import cluster, devices
 from recjax.training.model import Model
 from recjax.training.precision import resolve
 
 POOLINGS = ("cls", "mean")
+PRECISIONS = ("float32", "bfloat16", "int8")
 
-_TEXTS_PACKED_TOGETHER = 8192
+_TEXTS_PACKED_TOGETHER = 4096
 _SECONDS_BETWEEN_SHARDS = 5
-_SCHEMA = pa.schema(
-    {
-        "key": pa.binary(16),
-        "vector": pa.large_list(pa.float32()),
-        "attention": pa.large_list(pa.float32()),
-        "starts": pa.large_list(pa.int32()),
-        "ends": pa.large_list(pa.int32()),
-    }
-)
 
 
 class Encoded(NamedTuple):
@@ -66,7 +53,7 @@ class Encoder:
 
     def __post_init__(self) -> None:
         require_choice("pooling", self.pooling, POOLINGS)
-        resolve(self.precision or "float32")
+        require_choice("precision", self.precision or "float32", PRECISIONS)
         require_at_least(3, max_tokens=self.max_tokens)
 
     @property
@@ -75,126 +62,125 @@ class Encoder:
 
     @property
     def dtype(self) -> str:
-        return resolve(self.precision)
+        return self.precision or resolve(None)
+
+    def tunable(self) -> FlaxBertModel:
+        """The module through which to fine-tune."""
+        require(self.dtype != "int8", "An encoder cannot be tuned in int8. Choose the precision bfloat16 or float32.")
+        return self.files.module(self.dtype)
 
     def tokenize(self, texts: Sequence[str]) -> list[Any]:
         """A `tokenizers.Encoding` of each text: [CLS], its first tokens and [SEP], `max_tokens` at most."""
-        tokenizer = self.files.tokenizer
-        tokenizer.enable_truncation(min(self.max_tokens, self.files.settings.max_position_embeddings))
-        try:
-            return list(tokenizer.encode_batch(list(texts)))
-        finally:
-            tokenizer.no_truncation()
+        return list(_truncating(self.files, self.max_tokens).encode_batch(list(texts)))
 
     def encode(self, texts: Sequence[str]) -> Encoded:
         """Encodes `texts`, through the cache under `RECJAX_CACHE`. An interrupted call keeps what it has encoded."""
-        if not len(texts):
-            hidden = self.files.settings.hidden_size
-            return Encoded(np.zeros((0, hidden), np.float32), _SCHEMA.empty_table().drop_columns(["key", "vector"]))
+        cache = VectorCache(f"2 {self.files.revision} {self.pooling} {self.max_tokens} {self.dtype}")
         keys = text_keys(texts)
-        cache = VectorCache(f"1 {self.files.revision} {self.pooling} {self.max_tokens} {self.dtype}")
-        tables = cache.read(keys)
-        missing = dict(zip(keys.to_pylist(), texts, strict=True))
-        for table in tables:
-            for key in table["key"].to_pylist():
-                missing.pop(key, None)
-        if missing:
-            tables += self._encode_into(cache, missing)
-        return _in_order(tables, keys)
+        share = _share(keys)
+        tables = cache.read(keys.take(share))
+        found = pa.chunked_array([chunk for table in tables for chunk in table["key"].chunks], keys.type)
+        missing = ~np.asarray(pc.is_in(keys.take(share), found))
+        if missing.any():
+            params = _pretrained_params(self.files, self.dtype)
+            tables += _saved(self._run(params, texts, keys, share, missing), cache)
+        return self._in_order(tables, keys)
 
     def encode_with(self, params: PyTree, texts: Sequence[str]) -> Float[np.ndarray, "texts hidden"]:
         """The vectors of `texts` under other parameters than the pretrained ones, past the cache."""
         keys = text_keys(texts)
-        distinct = dict(zip(keys.to_pylist(), texts, strict=True))
-        return _in_order(list(self._run(distinct, devices.replicate(params))), keys).vectors
+        share = _share(keys)
+        tables = self._run(devices.replicate(params, local=True), texts, keys, share, np.ones(len(share), bool))
+        return self._in_order(list(tables), keys).vectors
 
-    def _encode_into(self, cache: VectorCache, texts: dict[bytes, str]) -> list[pa.Table]:
-        shards: list[pa.Table] = []
-        unsaved: list[pa.Table] = []
-        saved_at = time.monotonic()
+    @property
+    def _schema(self) -> pa.Schema:
+        # What was computed in fewer bits than float16 has loses nothing by being kept in it.
+        numbers, places = (
+            pa.large_list(pa.float32() if self.dtype == "float32" else pa.float16()),
+            pa.large_list(pa.int32()),
+        )
+        return pa.schema(
+            {"key": pa.binary(16), "vector": numbers, "attention": numbers, "starts": places, "ends": places}
+        )
 
-        def save() -> None:
-            if unsaved:
-                shards.append(pa.concat_tables(unsaved).combine_chunks())
-                unsaved.clear()
-                cache.add(shards[-1])
-
-        try:
-            for rows in self._run(texts, _pretrained_params(self.files, self.dtype)):
-                unsaved.append(rows)
-                if time.monotonic() - saved_at > _SECONDS_BETWEEN_SHARDS:
-                    save()
-                    saved_at = time.monotonic()
-        finally:
-            save()
-        return shards
-
-    def _run(self, texts: dict[bytes, str], params: PyTree) -> Iterator[pa.Table]:
+    def _run(
+        self,
+        params: PyTree,
+        texts: Sequence[str],
+        keys: pa.Array,
+        share: Int[np.ndarray, " share"],
+        missing: np.ndarray,
+    ) -> Iterator[pa.Table]:
+        # Groups are cut before the cached texts are dropped, so a resumed run packs the very rows of an unbroken one.
+        cuts = range(_TEXTS_PACKED_TOGETHER, len(share), _TEXTS_PACKED_TOGETHER)
+        groups = [group[wanted] for group, wanted in zip(np.split(share, cuts), np.split(missing, cuts), strict=True)]
         forward = functools.partial(_compiled(self.files, self.dtype, self.pooling), params)
-        # Roughly the tokens of each text, so that progress moves evenly although the longest go first.
-        work = {key: min(len(text) // 4 + 2, self.max_tokens) for key, text in texts.items()}
-        running: collections.deque[Future[pa.Table]] = collections.deque()
-        # Two batches in flight: one fills the cores while the other is in a step that XLA does not spread.
-        with ThreadPoolExecutor(2) as workers, track(f"Encoding {len(texts):,} texts", sum(work.values())) as advance:
-            for batch, places, encodings, keys in self._batches(texts):
-                running.append(workers.submit(_unpack, forward, batch, places, encodings, keys))
-                advance(sum(work[keys[place.text]] for place in places))
-                if len(running) > 2:
-                    yield running.popleft().result()
-            while running:
-                yield running.popleft().result()
+        for places, columns in batches.encoded(forward, _truncating(self.files, self.max_tokens), texts, groups):
+            yield pa.table([keys.take(places), *columns], names=self._schema.names).cast(self._schema)
 
-    def _batches(self, texts: dict[bytes, str]) -> Iterator[tuple[Packed, list[Place], list[Any], list[bytes]]]:
-        # On a CPU a batch should stay inside the caches. An accelerator needs far more to fill it.
-        tokens = 1024 if jax.default_backend() == "cpu" else 16384
-        waiting = iter(texts)
-        while keys := list(itertools.islice(waiting, _TEXTS_PACKED_TOGETHER)):
-            encodings = self.tokenize([texts[key] for key in keys])
-            for batch, places in pack([encoding.ids for encoding in encodings], tokens, devices.count()):
-                yield batch, places, encodings, keys
+    def _in_order(self, tables: list[pa.Table], keys: pa.Array) -> Encoded:
+        """The rows with these keys, from the tables of all processes."""
+        rows = pa.concat_tables([self._schema.empty_table(), *tables])
+        if jax.process_count() > 1:
+            with pa.ipc.new_stream(sink := pa.BufferOutputStream(), rows.schema) as writer:
+                writer.write(rows)
+            parts = cluster.gathered(sink.getvalue().to_pybytes())
+            rows = pa.concat_tables(pa.ipc.open_stream(part).read_all() for part in parts)
+        rows = rows.take(pc.index_in(keys, value_set=rows["key"].combine_chunks()))
+        vectors = np.asarray(pc.list_flatten(rows["vector"]).to_numpy(), np.float32)
+        return Encoded(vectors.reshape(len(keys), self.files.config.hidden_size), rows.drop_columns(["key", "vector"]))
 
 
-def _in_order(tables: list[pa.Table], keys: pa.Array) -> Encoded:
-    rows = pa.concat_tables(tables)
-    rows = rows.take(pc.index_in(keys, value_set=rows["key"].combine_chunks()))
-    vectors = pc.list_flatten(rows["vector"]).to_numpy().reshape(len(keys), -1)
-    return Encoded(vectors, rows.drop_columns(["key", "vector"]))
+def _share(keys: pa.Array) -> Int[np.ndarray, " share"]:
+    """The places of the distinct texts that fall to this process."""
+    firsts = np.unique(keys.dictionary_encode().indices, return_index=True)[1]
+    return firsts[jax.process_index() :: jax.process_count()]
 
 
-def pool(
-    module: FlaxBertModel, pooling: str, params: PyTree, batch: Packed
-) -> tuple[Float[Array, "rows slots hidden"], Float[Array, "rows slots width"]]:
-    """Each packed text's vector, and the attention from its [CLS] in the last layer, summed over heads."""
-    queries = batch.starts if pooling == "cls" else None
-    output: Any = module.apply({"params": params}, batch.ids, batch.slots, batch.positions, queries)
-    if pooling == "cls":
-        return output.last_hidden_state, output.attentions[-1].sum(1)
-    members = jax.nn.one_hot(batch.slots - 1, SLOTS, axis=1)
-    means = members @ output.last_hidden_state / jnp.maximum(members.sum(-1, keepdims=True), 1)
-    return means, jnp.take_along_axis(output.attentions[-1], batch.starts[:, None, :, None], axis=2).sum(1)
+def _saved(tables: Iterator[pa.Table], cache: VectorCache) -> list[pa.Table]:
+    """`tables`, joined into shards, each of which goes to the cache as soon as it is due."""
+    shards: list[pa.Table] = []
+    unsaved: list[pa.Table] = []
+    saved_at = time.monotonic()
+
+    def save() -> None:
+        if unsaved:
+            shards.append(pa.concat_tables(unsaved).combine_chunks())
+            unsaved.clear()
+            cache.add(shards[-1])
+
+    try:
+        for table in tables:
+            unsaved.append(table)
+            if time.monotonic() - saved_at > _SECONDS_BETWEEN_SHARDS:
+                save()
+                saved_at = time.monotonic()
+    finally:
+        save()
+    return shards
+
+
+@functools.cache
+def _truncating(files: pretrained.Pretrained, max_tokens: int) -> Any:
+    tokenizer = copy.deepcopy(files.tokenizer)
+    tokenizer.encode_special_tokens = files.tokenizer.encode_special_tokens
+    tokenizer.enable_truncation(min(max_tokens, files.config.max_position_embeddings))
+    return tokenizer
 
 
 @functools.lru_cache(maxsize=1)
 def _pretrained_params(files: pretrained.Pretrained, dtype: str) -> PyTree:
-    return devices.replicate(files.params(dtype))
+    return devices.replicate(files.params(dtype), local=True)
 
 
 @functools.cache
 def _compiled(files: pretrained.Pretrained, dtype: str, pooling: str) -> Callable[..., PyTree]:
-    return devices.parallel(functools.partial(pool, files.module(dtype), pooling))
-
-
-def _unpack(
-    forward: Callable[[Packed], PyTree], batch: Packed, places: list[Place], encodings: list[Any], keys: list[bytes]
-) -> pa.Table:
-    shares = jax.tree.map(lambda array: array.reshape(devices.count(), -1, array.shape[1]), batch)
-    vectors, attention = (np.asarray(result).reshape(-1, *result.shape[2:]) for result in forward(shares))
-    rows = []
-    for text, row, slot, start in places:
-        starts, ends = np.array(encodings[text].offsets, np.int32)[1:-1].T
-        real = attention[row, slot, start + 1 : start + 1 + len(starts)]
-        rows.append((keys[text], vectors[row, slot], real, starts, ends))
-    return pa.table([list(column) for column in zip(*rows, strict=True)], schema=_SCHEMA)
+    module = files.module(dtype)
+    head = files.config.hidden_size // files.config.num_attention_heads
+    if dtype != "float32" and devices.has_fused_attention(head):
+        module = module.clone(fused_attention="cudnn")
+    return devices.parallel(functools.partial(batches.pool, module, pooling), local=True)
 
 
 @dataclasses.dataclass(frozen=True)

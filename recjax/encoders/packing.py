@@ -30,7 +30,7 @@ class Packed(NamedTuple):
     starts: Int[np.ndarray, "rows slots"]
 
 
-def pack(texts: Sequence[Sequence[int]], tokens: int, devices: int) -> Iterator[tuple[Packed, list[Place]]]:
+def pack(texts: Sequence[Int[np.ndarray, " _"]], tokens: int, devices: int) -> Iterator[tuple[Packed, list[Place]]]:
     """Batches of about `tokens` tokens for each device, by best fit, longest text first.
 
     A batch's width is the power of two that holds its longest text, because attention costs the square of the width.

@@ -31,9 +31,15 @@ class Pretrained:
     revision: str
 
     @functools.cached_property
-    def settings(self) -> Any:
-        """The transformers config."""
-        return _open("AutoConfig", self.folder)
+    def config(self) -> TransformerConfig:
+        settings = _open("AutoConfig", self.folder)
+        stated = settings.to_dict()
+        aliases = {"intermediate_size": "hidden_dim", "hidden_act": "activation", **settings.attribute_map}
+        names = {field.name: field.name for field in dataclasses.fields(TransformerConfig)}
+        names |= {name: alias for name, alias in aliases.items() if name in names and alias in stated}
+        config = TransformerConfig(**{name: stated[key] for name, key in names.items() if key in stated})
+        require_choice("activation in config.json", config.hidden_act, ACTIVATIONS)
+        return config
 
     @functools.cached_property
     def tokenizer(self) -> Any:
@@ -47,13 +53,7 @@ class Pretrained:
 
     def module(self, dtype: str = "float32") -> FlaxBertModel:
         """The Flax module that these weights fit."""
-        stated = self.settings.to_dict()
-        aliases = {"intermediate_size": "hidden_dim", "hidden_act": "activation", **self.settings.attribute_map}
-        names = {field.name: field.name for field in dataclasses.fields(TransformerConfig)}
-        names |= {name: alias for name, alias in aliases.items() if name in names and alias in stated}
-        config = TransformerConfig(**{name: stated[key] for name, key in names.items() if key in stated})
-        require_choice("activation in config.json", config.hidden_act, ACTIVATIONS)
-        return _family(self.folder).module(config, dtype)
+        return _family(self.folder).module(self.config, dtype)
 
     def tensors(self) -> Tensors:
         return Tensors(self.folder / _WEIGHTS)

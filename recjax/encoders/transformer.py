@@ -1,15 +1,16 @@
 """BERT (Devlin et al. 2019) and ALBERT (Lan et al. 2020) as linen modules that share one layer."""
 
 import dataclasses
+import functools
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 import flax.linen as nn
 import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Float, Int
 
-from recjax.training.precision import product
+from recjax.training.precision import int8_product, product
 
 ACTIVATIONS = {
     "gelu": lambda x: 0.5 * x * (1 + jax.lax.erf(x * 0.5**0.5)),
@@ -44,7 +45,7 @@ class EncoderOutput(NamedTuple):
 
 
 class Linear(nn.Module):
-    """An affine map that multiplies in `dtype`, float32 or bfloat16, and accumulates in float32."""
+    """An affine map that multiplies in `dtype` and accumulates in 32 bits."""
 
     features: int
     dtype: str
@@ -53,7 +54,11 @@ class Linear(nn.Module):
     def __call__(self, x: Float[Array, "... inputs"]) -> Float[Array, "... features"]:
         kernel = self.param("kernel", _initial, (x.shape[-1], self.features))
         bias = self.param("bias", nn.initializers.zeros, (self.features,))
-        rows = product(x.reshape(-1, x.shape[-1]), kernel, self.dtype)
+        if self.dtype == "int8":
+            steps, sums = (self.param(name, nn.initializers.ones, (self.features,)) for name in ("steps", "sums"))
+            rows = int8_product(x.reshape(-1, x.shape[-1]), kernel, steps, sums)
+        else:
+            rows = product(x.reshape(-1, x.shape[-1]), kernel, self.dtype)
         return (rows + bias).reshape(*x.shape[:-1], self.features)
 
 
@@ -62,6 +67,7 @@ class Layer(nn.Module):
 
     config: TransformerConfig
     dtype: str
+    fused_attention: Literal["cudnn", "xla"] | None
 
     @nn.compact
     def __call__(
@@ -78,14 +84,19 @@ class Layer(nn.Module):
             query = jnp.take_along_axis(query, queries[:, None, :, None], axis=2)
             asking = jnp.take_along_axis(texts, queries, axis=1)
 
-        scores = jnp.einsum("bhqd,bhkd->bhqk", query * query.shape[-1] ** -0.5, key)
-        scores += jnp.where(asking[:, None, :, None] == texts[:, None, None, :], 0.0, -1e9)
+        together = asking[:, None, :, None] == texts[:, None, None, :]
+        einsum = functools.partial(jnp.einsum, precision="highest" if self.dtype == "float32" else None)
+        scores = einsum("bhqd,bhkd->bhqk", query * query.shape[-1] ** -0.5, key) + jnp.where(together, 0.0, -1e9)
         weights = jnp.exp(scores - jax.lax.stop_gradient(scores.max(-1, keepdims=True)))
         # Dividing after the product touches a head's width per query, and not every key.
         total = weights.sum(-1, keepdims=True)
-        context = (jnp.einsum("bhqk,bhkd->bhqd", weights, value) / total).transpose(0, 2, 1, 3).reshape(x.shape)
+        if self.fused_attention and queries is None:
+            halves = (part.swapaxes(1, 2).astype(jnp.bfloat16) for part in (query, key, value))
+            context = jax.nn.dot_product_attention(*halves, mask=together, implementation=self.fused_attention)
+        else:
+            context = (einsum("bhqk,bhkd->bhqd", weights, value) / total).swapaxes(1, 2)
 
-        x += Linear(config.hidden_size, self.dtype, name="attention_output")(context)
+        x += Linear(config.hidden_size, self.dtype, name="attention_output")(context.reshape(x.shape).astype(x.dtype))
         x = nn.LayerNorm(config.layer_norm_eps, name="attention_norm")(x)
         wide = ACTIVATIONS[config.hidden_act](Linear(config.intermediate_size, self.dtype, name="intermediate")(x))
         x += Linear(config.hidden_size, self.dtype, name="output")(wide)
@@ -108,10 +119,14 @@ class Embeddings(nn.Module):
 
 
 class FlaxBertModel(nn.Module):
-    """BERT's encoder, without dropout. `dtype` is the precision of the products with weights."""
+    """BERT's encoder, without dropout. `dtype` is the precision of the products with weights.
+
+    With `fused_attention`, attention runs in bfloat16 through that implementation of `jax.nn.dot_product_attention`.
+    """
 
     config: TransformerConfig
     dtype: str = "float32"
+    fused_attention: Literal["cudnn", "xla"] | None = None
 
     @nn.compact
     def __call__(
@@ -143,7 +158,8 @@ class FlaxBertModel(nn.Module):
     @nn.nowrap
     def layers(self) -> Sequence[Layer]:
         # Not scanned: on a CPU, slicing each layer out of stacked weights costs a quarter of the speed.
-        return [Layer(self.config, self.dtype, name=f"layer_{n}") for n in range(self.config.num_hidden_layers)]
+        names = (f"layer_{depth}" for depth in range(self.config.num_hidden_layers))
+        return [Layer(self.config, self.dtype, self.fused_attention, name=name) for name in names]
 
 
 class FlaxAlbertModel(FlaxBertModel):
@@ -156,4 +172,4 @@ class FlaxAlbertModel(FlaxBertModel):
 
     @nn.nowrap
     def layers(self) -> Sequence[Layer]:
-        return [Layer(self.config, self.dtype, name="layer_0")] * self.config.num_hidden_layers
+        return [Layer(self.config, self.dtype, self.fused_attention, name="layer_0")] * self.config.num_hidden_layers

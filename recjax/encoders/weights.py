@@ -10,6 +10,7 @@ from jaxtyping import PyTree
 
 from recjax.encoders.transformer import FlaxAlbertModel, FlaxBertModel
 from recjax.errors import InputError, require
+from recjax.training.precision import quantized
 
 
 @dataclasses.dataclass(frozen=True)
@@ -74,9 +75,11 @@ class Tensors:
 
     def linear(self, names: list[str], inputs: int, outputs: int, dtype: str = "float32") -> PyTree:
         """The affine maps `names`, side by side as one."""
-        kernel = np.concatenate([self.get(f"{name}.weight", outputs, inputs).astype(dtype) for name in names])
+        parts = [self.get(f"{name}.weight", outputs, inputs) for name in names]
         bias = np.concatenate([self.get(f"{name}.bias", outputs) for name in names])
-        return {"kernel": np.ascontiguousarray(kernel.T), "bias": bias}
+        if dtype == "int8":
+            return quantized(np.concatenate(parts).T) | {"bias": bias}
+        return {"kernel": np.ascontiguousarray(np.concatenate([part.astype(dtype) for part in parts]).T), "bias": bias}
 
     def norm(self, name: str, width: int) -> PyTree:
         return {"scale": self.get(f"{name}.weight", width), "bias": self.get(f"{name}.bias", width)}

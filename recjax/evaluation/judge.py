@@ -52,7 +52,7 @@ def balanced_sample(reviews: Reviews, count: int, seed: int) -> tuple[np.ndarray
     rows, generator = index_reviews(reviews)[0], np.random.default_rng(seed)
     mirrored = rows.ratings.min() + rows.ratings.max() - rows.ratings
     sides = [
-        generator.permutation(np.flatnonzero(rows.liked(each) & (rows.texts != "")))
+        generator.permutation(np.intersect1d(np.flatnonzero(rows.liked(each)), rows.texts.written()))
         for each in (rows.ratings, mirrored)
     ]
     half = min(count // 2, *map(len, sides))

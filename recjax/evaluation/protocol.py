@@ -2,6 +2,7 @@
 
 import dataclasses
 import functools
+import hashlib
 import json
 import threading
 import time
@@ -20,18 +21,19 @@ from recjax.data.reviews import Reviews
 from recjax.data.rows import Rows
 from recjax.data.times import sortable_times
 from recjax.errors import require, require_choice, require_seed
-from recjax.files import written_aside
 from recjax.progress import log
 from recjax.rationales.extraction.extractor import Extractor
 from recjax.settings import settings_of
 from recjax.training import devices
-from recjax.training.checkpoints import fingerprint
+from recjax.training.checkpoints import fingerprint, job, kept
 from recjax.training.loop import DivergedError
 from recjax.training.model import Fit, Predictor, mean_quality
 from recjax.training.ranking import NDCG
 
 Result = TypeVar("Result")
 Variants = Mapping[str, Sequence[Any]]
+
+_CASES = ("cases", "validation")
 
 
 @dataclasses.dataclass(frozen=True)
@@ -140,9 +142,8 @@ class Trial:
         if self._folder is None:
             return work()
         path = self._folder / f"{fingerprint(description, self._identity)}.npz"
-        if not path.exists():
-            _write(work(), path)
-        return _read(path)
+        with job():
+            return _from_arrays(kept(path, lambda: _as_arrays(work())))
 
     def _fit(self, model: Predictor, keep: Callable[[Fit[Any]], None]) -> Run:
         log.info("Training %s on split %d.", catalog.name_of(model), self.seed + 1)
@@ -171,9 +172,11 @@ class Trial:
     @functools.cached_property
     def _identity(self) -> list[Any]:
         rows = self.rows
-        words = np.frombuffer(repr((self.seed, rows.texts.tolist(), rows.phrases)).encode(), np.uint8)
+        digest = hashlib.sha256(repr((self.seed, rows.phrases)).encode())
+        for text in rows.texts:
+            digest.update(repr(text).encode())
         numbers = [rows.users, rows.items, rows.ratings, rows.rationales.indices, rows.rationales.indptr, *self.split]
-        return [np.frombuffer(fingerprint("", [words, *numbers]).encode(), np.uint8)]
+        return [np.frombuffer(fingerprint(digest.hexdigest(), numbers).encode(), np.uint8)]
 
     def test_user_activity(self) -> np.ndarray:
         """For each test row, how many training rows its user has."""
@@ -203,19 +206,15 @@ def _measured(work: Callable[[], Result]) -> tuple[Result, float, float]:
         done.set()
 
 
-def _write(run: Run, path: Path) -> None:
-    facts = {name: value for name, value in vars(run).items() if name not in ("cases", "validation")}
-    arrays: dict[str, Any] = {
-        f"{part}:{name}": values for part in ("cases", "validation") for name, values in vars(run)[part].items()
+def _as_arrays(run: Run) -> dict[str, Any]:
+    facts = {name: value for name, value in vars(run).items() if name not in _CASES}
+    arrays = {f"{part}:{name}": values for part in _CASES for name, values in vars(run)[part].items()}
+    return arrays | {"facts": json.dumps(facts)}
+
+
+def _from_arrays(stored: Mapping[str, np.ndarray]) -> Run:
+    parts: dict[str, Any] = {
+        part: {name.partition(":")[2]: stored[name] for name in stored if name.startswith(f"{part}:")}
+        for part in _CASES
     }
-    with written_aside(path) as aside, aside.open("wb") as file:
-        np.savez_compressed(file, facts=json.dumps(facts), **arrays)
-
-
-def _read(path: Path) -> Run:
-    with np.load(path) as stored:
-        parts: dict[str, Any] = {
-            part: {name.partition(":")[2]: stored[name] for name in stored if name.startswith(f"{part}:")}
-            for part in ("cases", "validation")
-        }
-        return Run(**parts, **json.loads(str(stored["facts"])))
+    return Run(**parts, **json.loads(str(stored["facts"])))

@@ -12,7 +12,8 @@ from typing import Any
 import numpy as np
 
 from recjax.data.columns import Wanted
-from recjax.data.formats import read_bytes, read_file
+from recjax.data.formats import read_file
+from recjax.data.streams import read_text
 from recjax.data.values import to_id, to_rating
 from recjax.errors import InputError, require, require_at_least, require_seed
 from recjax.files import PathLike
@@ -83,7 +84,7 @@ class StudyScore:
 def score_study(study: PathLike, sheets: Sequence[PathLike]) -> Results[StudyScore]:
     """Tables 4 and 5 and the data of Figures 3 and 4, from a study's folder and one filled sheet for each person."""
     path = Path(study, KEY)
-    content = read_bytes(path)
+    content = read_text(path)
     try:
         methods = dict(json.loads(content)["methods"])
     except (ValueError, KeyError, TypeError) as error:
@@ -106,9 +107,9 @@ def score_study(study: PathLike, sheets: Sequence[PathLike]) -> Results[StudySco
 def _read_sheet(path: Path, codes: Sequence[str]) -> list[list[int]]:
     """Each code's scores, whatever the order of the sheet's rows."""
     roles = {"code": "code", **{statement: statement for statement in STATEMENTS}}
-    sheet, found = read_file(path, Wanted(roles, needed=list(roles))), {}
-    for row, cell in enumerate(sheet.cells["code"]):
-        code = (to_id(cell) or "").lower()
+    blocks, found = read_file(path, Wanted(roles, needed=list(roles))), {}
+    for sheet, row in ((block, row) for block in blocks for row in range(len(block.cells["code"]))):
+        code = (to_id(sheet.cells["code"][row]) or "").lower()
         require(
             code in codes, f"{sheet.where(row)}: the code {code!r} is not of this study. Check the sheet and the key."
         )

@@ -47,7 +47,7 @@ class Verdict(Highlighter, Ablatable):
             * np.concatenate([valences, -0.5 * valences, np.zeros(_PAIR_BUCKETS)])
         )
         arrays = {"kinds": kinds, "weights": np.float32(prior)}
-        written = np.flatnonzero(train.texts != "")
+        written = train.texts.written()
         rows = train.take(written[spread(len(written), _MOST_REVIEWS)])
         liked = train.liked(rows.ratings)
         if liked.all() or not liked.any() or not self.uses("ratings"):

@@ -64,7 +64,7 @@ class Benefict(UsesEncoder, NeuralRatingModel):
         return self._tuned(train) if self.fine_tune else self._frozen(train)
 
     def _frozen(self, train: Rows) -> Regression:
-        vectors, pairs = self.text_encoder().encode(train.texts).vectors, train.pairs()
+        vectors, pairs = self.review_vectors({}, train.texts), train.pairs()
         centre = vectors.mean(0)
         # Sums of centred vectors stay small, so that subtracting a review from them leaves no trace of it.
         centred = vectors - centre
@@ -87,7 +87,7 @@ class Benefict(UsesEncoder, NeuralRatingModel):
 
     def _tuned(self, train: Rows) -> Regression:
         encoder = self.text_encoder()
-        module = encoder.files.module(encoder.dtype)
+        module = encoder.tunable()
         groups = train.sides() | {"everyone": (np.zeros_like(train.users), 1)}
         pairs, reviews = train.pairs(), np.arange(len(train))[:, None]
         data = {name: profiles.shelve(reviews, pairs, *group) for name, group in groups.items()}

@@ -27,7 +27,7 @@ class BperPlus(ReadsRationales, Bper):
     def fit(self, train: Rows, validation: Rows | None, seed: int) -> Fit[Self]:
         encoder, projection = self.text_encoder(), nn.Dense(self.factors, use_bias=False)
         frozen = encoder.encode(train.phrases).vectors
-        module = encoder.files.module(encoder.dtype) if self.fine_tune else None
+        module = encoder.tunable() if self.fine_tune else None
 
         def project(params: PyTree, vectors: Any) -> Any:
             return projection.apply({"params": params["projection"]}, vectors)

@@ -4,11 +4,13 @@ import dataclasses
 from typing import Self
 
 import numpy as np
+from scipy import sparse
 
 from recjax.data.rows import Rows
 from recjax.errors import require
 from recjax.rationales.model import Ids, RationaleModel, Scorer, mentions
 from recjax.training.model import Arrays, Fit
+from recjax.training.ranking import Scores, dot_products
 from recjax.training.search import choose
 
 _SMOOTHINGS = (1.0, 3.0, 10.0, 30.0, 100.0)
@@ -38,15 +40,12 @@ class Counts(RationaleModel):
         shares = arrays["user"].sum(0) / max(arrays["user"].sum(), 1)
         sides = ("user", self.user_weight, self.user_smoothing), ("item", 1 - self.user_weight, self.item_smoothing)
 
-        def scores(users: Ids, items: Ids) -> np.ndarray:
+        def scores(users: Ids, items: Ids) -> Scores:
             own, common = 0, 0
             for ids, (side, weight, smoothing) in zip((users, items), sides, strict=True):
                 counts, prior = arrays[side][ids], smoothing or 1e-6
                 scale = weight / (counts.sum(1)[:, None] + prior)
                 own, common = own + counts * scale, common + prior * scale
-            result = common * shares
-            entries = own.tocoo()  # type: ignore[attr-defined]
-            result[entries.coords] += entries.data
-            return result
+            return Scores(dot_products, np.float32(shares[None]), np.float32(common), [sparse.csr_array(own)])
 
         return scores

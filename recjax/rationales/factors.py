@@ -11,6 +11,7 @@ from jaxtyping import Array, Float, Int, PyTree
 from recjax.data.rows import Rows
 from recjax.rationales.model import Ids, Scorer
 from recjax.training.model import Arrays
+from recjax.training.ranking import Scores, dot_products
 from recjax.training.rowwise import Table
 
 SIDES = ("user", "item")
@@ -80,16 +81,12 @@ def _uniform(key: Array, shape: tuple[int, ...]) -> Array:
 def all_scores(params: Arrays, user_weight: float, item_weight: float) -> Scorer:
     """The weighted sum of the two sides' scores for every rationale, as one matrix product."""
     weights = {"user": user_weight, "item": item_weight}
-    factors = jnp.asarray(np.concatenate([params[f"{side}_rationales"]["rows"] for side in SIDES], axis=1))
-    biases = sum(weights[side] * params[name]["rows"] for side in SIDES if (name := f"{side}_biases") in params)
+    none = np.zeros(len(params["user_rationales"]["rows"]), np.float32)
+    biases = sum((weights[side] * params[name]["rows"] for side in SIDES if (name := f"{side}_biases") in params), none)
+    factors = np.vstack([*(params[f"{side}_rationales"]["rows"].T for side in SIDES), biases])
 
-    def scores(users: Ids, items: Ids) -> Array:
+    def scores(users: Ids, items: Ids) -> Scores:
         owners = [weights[side] * params[f"{side}s"]["rows"][ids] for side, ids in (("user", users), ("item", items))]
-        return _product(np.concatenate(owners, axis=1), factors, biases)
+        return Scores(dot_products, factors, np.column_stack([*owners, np.ones(len(users), np.float32)]))
 
     return scores
-
-
-@jax.jit
-def _product(owners: Array, factors: Array, biases: Array) -> Array:
-    return owners @ factors.T + biases

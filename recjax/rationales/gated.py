@@ -3,6 +3,7 @@
 import dataclasses
 import functools
 import zlib
+from collections.abc import Callable
 from typing import Any, NamedTuple, Self
 
 import flax.linen as nn
@@ -21,6 +22,7 @@ from recjax.rationales.model import Ids, NeuralRationaleModel, Scorer, mentions
 from recjax.rationales.semantic import have_text
 from recjax.training import loop
 from recjax.training.model import Ablatable, Arrays, Fit
+from recjax.training.ranking import Scores
 from recjax.training.sampling import padded
 
 _MEANING_WIDTH = 64
@@ -186,16 +188,20 @@ class Gated(UsesEncoder, NeuralRationaleModel, Ablatable):
         return int(np.clip(np.diff(arrays[side]["bounds"]).max(), 1, self.history))
 
     def scorer(self, arrays: Arrays) -> Scorer:
-        fixed = jax.device_put({name: arrays[name] for name in ("params", "facts", *SIDES)})
-        return functools.partial(_scores, GatedRanker(self), tuple(self._width(arrays, side) for side in SIDES), fixed)
+        fixed = {name: arrays[name] for name in ("params", "facts", *SIDES)}
+        function = _chances(GatedRanker(self), tuple(self._width(arrays, side) for side in SIDES))
+        return lambda users, items: Scores(function, fixed, (users, items))
 
 
-@functools.partial(jax.jit, static_argnums=(0, 1))
-def _scores(module: GatedRanker, widths: tuple[int, int], arrays: PyTree, users: Ids, items: Ids) -> Array:
-    histories = map(_bags, (arrays["user"], arrays["item"]), (users, items), widths)
-    mixture: Any = module.apply({"params": arrays["params"]}, arrays["facts"], *histories)
-    predicted = nn.softmax(mixture.context @ mixture.outputs.T + mixture.biases)
-    return predicted.at[jnp.arange(len(users))[:, None], mixture.ids].add(mixture.weights)
+@functools.cache
+def _chances(module: GatedRanker, widths: tuple[int, int]) -> Callable[[PyTree, tuple[Ids, Ids]], Array]:
+    def chances(arrays: PyTree, pairs: tuple[Ids, Ids]) -> Array:
+        histories = map(_bags, (arrays["user"], arrays["item"]), pairs, widths)
+        mixture: Any = module.apply({"params": arrays["params"]}, arrays["facts"], *histories)
+        predicted = nn.softmax(mixture.context @ mixture.outputs.T + mixture.biases)
+        return predicted.at[jnp.arange(len(predicted))[:, None], mixture.ids].add(mixture.weights)
+
+    return chances
 
 
 def _shelves(counts: sparse.csr_array, uses: np.ndarray) -> Arrays:

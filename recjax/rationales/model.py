@@ -3,7 +3,7 @@
 import abc
 import dataclasses
 from collections.abc import Callable
-from typing import Any, Self
+from typing import Self
 
 import jax
 import jax.numpy as jnp
@@ -17,7 +17,7 @@ from recjax.training import loop, ranking
 from recjax.training.model import Arrays, Fit, Schedule
 
 Ids = Int[np.ndarray, " pairs"]
-Scorer = Callable[[Ids, Ids], Any]
+Scorer = Callable[[Ids, Ids], ranking.Scores | Float[np.ndarray, "pairs rationales"]]
 
 
 def mentions(rows: Rows) -> dict[str, sparse.csr_array]:
@@ -52,7 +52,8 @@ class RationaleModel(ranking.Ranker):
     def top(self, arrays: Arrays, users: Ids, items: Ids, rationales: int, k: int) -> Int[np.ndarray, "pairs k"]:
         """The k best of all `rationales` for each pair."""
         scorer = self.scorer(arrays)
-        return ranking.best_of(lambda block: scorer(users[block], items[block]), len(users), rationales, k)[1]
+        every = np.ones(rationales, bool)
+        return ranking.best_of(lambda block: scorer(users[block], items[block]), len(users), every, k)[1]
 
     def quality(self, arrays: Arrays, known: Rows, held_out: Rows, most: int | None = None) -> dict[str, np.ndarray]:
         """The metrics of each row that has a rationale, `most` rows at most. Empty if none has."""

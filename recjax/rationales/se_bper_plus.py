@@ -12,13 +12,13 @@ from jaxtyping import Array, Float, PyTree
 from recjax.data.rows import Rows
 from recjax.encoders.tuning import encode_distinct, token_table
 from recjax.errors import require_at_least, require_choice
-from recjax.files import cache_folder, written_aside
+from recjax.files import cache_folder
 from recjax.progress import log
 from recjax.rationales.factors import SIDES
 from recjax.rationales.model import bpr_loss, mentions, triples
 from recjax.rationales.se_bper import SeBper, Vectors, mean_vectors
 from recjax.training import loop
-from recjax.training.checkpoints import fingerprint
+from recjax.training.checkpoints import fingerprint, kept
 from recjax.training.model import Schedule
 from recjax.training.sampling import contains, sets_of
 
@@ -65,14 +65,14 @@ class SeBperPlus(SeBper):
         """e_[CLS] after pretraining. They are cached, so that a search over the later settings pretrains once."""
         encoder, settings = self.text_encoder(), self._pretraining_settings()
         description = f"{settings} {seed} {encoder.files.revision} {encoder.dtype} {list(train.phrases)}"
-        path = cache_folder("pretrained") / f"{fingerprint(description, triples(train))}.npy"
-        if not path.exists():
+
+        def pretrain() -> dict[str, Vectors]:
             trained = loop.train(self.pretraining(train), settings, seed)
             losses = ", ".join(f"{epoch.loss:.4f}" for epoch in trained.history)
             log.info("Pretraining took %.0f s. Its loss in each epoch: %s.", trained.history[-1].seconds, losses)
-            with written_aside(path) as aside, aside.open("wb") as file:
-                np.save(file, encoder.encode_with(trained.params["encoder"], train.phrases))
-        return np.asarray(np.load(path))
+            return {"vectors": encoder.encode_with(trained.params["encoder"], train.phrases)}
+
+        return kept(cache_folder("pretrained") / f"{fingerprint(description, triples(train))}.npz", pretrain)["vectors"]
 
     def _pretraining_settings(self) -> Schedule:
         """This model with every setting that pretraining does not use at its default."""
@@ -88,7 +88,7 @@ class SeBperPlus(SeBper):
         of the draw that neither its user nor its item has.
         """
         encoder, head, examples = self.text_encoder(), PretrainingHead(self.pretrain_head), triples(train)
-        module = encoder.files.module(encoder.dtype)
+        module = encoder.tunable()
         fixed: dict[str, Any] = {side: sets_of(history) for side, history in mentions(train).items()}
         fixed |= {"triples": examples, "tokens": token_table(encoder, train.phrases)}
 

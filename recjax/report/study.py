@@ -3,25 +3,17 @@
 import csv
 import io
 import json
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-import jinja2
-
+from recjax import markup
 from recjax.data.reviews import read_texts
 from recjax.errors import require
 from recjax.evaluation import sheets
 from recjax.files import PathLike, require_writable, write_text
 from recjax.report import plots, tables
-
-_pages = jinja2.Environment(loader=jinja2.PackageLoader("recjax.report"), autoescape=True, trim_blocks=True)
-
-
-def pieces(text: str, spans: Sequence[Sequence[int]]) -> Iterator[tuple[str, bool]]:
-    """`text` in order, each piece with whether it is one of the spans."""
-    edges = [0, *(edge for span in spans for edge in span), len(text)]
-    return ((text[edges[place] : edges[place + 1]], place % 2 == 1) for place in range(len(edges) - 1))
+from recjax.report.page import pages
 
 
 def write_study(
@@ -46,7 +38,7 @@ def write_study(
     )
     source = read_texts(model.reviews if texts is None else texts, columns)
     entries = sheets.draw_entries(model, source, reviews, methods, length, seed)
-    page = _pages.get_template("sheet.html").render(entries=entries, statements=sheets.STATEMENTS, pieces=pieces)
+    page = pages.get_template("sheet.html").render(entries=entries, statements=sheets.STATEMENTS, marked=markup.marked)
     write_text(folder / "sheet.html", page)
     write_text(folder / "sheet.csv", _spreadsheet(entries))
     write_text(folder / sheets.KEY, json.dumps({"format": 1, "methods": {e.code: e.method for e in entries}}, indent=1))

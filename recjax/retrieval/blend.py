@@ -4,7 +4,6 @@ import dataclasses
 from collections.abc import Callable
 from typing import NamedTuple, Self
 
-import jax
 import numpy as np
 from jaxtyping import Float
 from scipy import sparse
@@ -14,7 +13,7 @@ from recjax.data.terms import rarity, word_counts
 from recjax.retrieval.model import RetrievalModel, Scorer, Users, wanted
 from recjax.training.linear import leading_eigenvectors, scaled, strongest, unit_rows
 from recjax.training.model import Ablatable, Arrays, Fit
-from recjax.training.ranking import lists_in_blocks
+from recjax.training.ranking import Scores, dot_products, lists_in_blocks
 
 # Each signal's part, and its weight before validation rows have their say.
 _SIGNALS = {
@@ -29,6 +28,10 @@ _SIGNALS = {
 _RANKS = {"broad tastes": 16, "fine tastes": 64}
 _PRIOR_REVIEWS = 5
 _WORDS_PER_PROFILE = 300
+_TOPICS = 128
+_FEWEST_NEIGHBOURS, _NEIGHBOURS_IN_ALL = 100, 2_000_000
+_LINKS_PER_USER = 300
+_ITEMS_PER_BLOCK = 2048
 _VALIDATION_USERS = 3000
 _CANDIDATES_PER_USER = 200
 _PRIOR_STRENGTH = 4.0
@@ -62,13 +65,12 @@ class Blend(RetrievalModel, Ablatable):
         seen, members, liked = rows.seen(), membership(rows.items, rows.item_count), rows.liked(rows.ratings)
         reviewers, activity = seen.sum(0) + 1, seen.sum(1) + 1
         share = (members @ liked + _PRIOR_REVIEWS * liked.mean()) / (members.sum(1) + _PRIOR_REVIEWS)
+        _, tastes = leading_eigenvectors(scaled(seen, activity**-0.5, reviewers**-0.5), max(_RANKS.values()), seed)
         arrays = {
             "popularity": np.log(reviewers),
             "liking": np.float32(np.log(share)),
-            "links": scaled(seen, activity**-0.25, reviewers**-0.5),
-            "vectors": leading_eigenvectors(scaled(seen, activity**-0.5, reviewers**-0.5), max(_RANKS.values()), seed)[
-                1
-            ],
+            "neighbours": _neighbours(scaled(seen, activity**-0.25, reviewers**-0.5)),
+            "vectors": tastes,
         }
         if not (self.uses("text") and any(rows.texts)):
             return arrays
@@ -76,26 +78,40 @@ class Blend(RetrievalModel, Ablatable):
         by_review = rarity(words)
         profiles = members @ unit_rows(scaled(words, columns=by_review))
         profiles = unit_rows(strongest(scaled(profiles, columns=rarity(profiles)), _WORDS_PER_PROFILE))
-        return arrays | {"rarity": by_review, "profiles": profiles}
+        # Latent semantic analysis: the products of profiles, and of words with profiles, become ones of low rank.
+        words = np.unique(profiles.indices)
+        if not len(words):
+            return arrays
+        _, topics = leading_eigenvectors(profiles[:, words], _TOPICS, seed)
+        found = {
+            "rarity": by_review,
+            "words": words,
+            "topics": np.float16(topics),
+            "profiles": profiles[:, words] @ topics,
+        }
+        return arrays | found
 
     def _signals(self, arrays: Arrays, history: Rows) -> Callable[[Users], Signals]:
         seen = history.seen()
-        means, links, by_item = scaled(seen, 1 / (seen.sum(1) + 1)), arrays["links"], arrays["links"].T.tocsr()
+        means = scaled(seen, 1 / (seen.sum(1) + 1))
         # The leading eigenvector is popularity, which has a signal of its own.
         tastes = {name: arrays["vectors"][:, -rank:-1] for name, rank in _RANKS.items()}
         tastes = {name: each / (np.linalg.norm(each, axis=1, keepdims=True) + 1e-4) for name, each in tastes.items()}
         if reads := "profiles" in arrays:
             words = unit_rows(scaled(word_counts(history.texts), columns=arrays["rarity"]))
             written = unit_rows(membership(history.users, history.user_count) @ words)
-            by_word = 10 * arrays["profiles"].T.tocsr()
+            written, profiles = written[:, arrays["words"]] @ np.float32(arrays["topics"]), arrays["profiles"]
 
         def signals(users: Users) -> Signals:
             own, ones = means[users], np.ones((len(users), 1), np.float32)
             found: Signals = {name: Factors(ones, arrays[name][:, None]) for name in ("popularity", "liking")}
             found |= {name: Factors(own @ vectors, vectors) for name, vectors in tastes.items()}
-            found["neighbours"] = (100 * own @ by_item @ links).log1p()
+            near = 100 * own @ arrays["neighbours"]
+            np.log1p(near.data, out=near.data)
+            found["neighbours"] = near
             if reads:
-                found |= {"like words": own @ arrays["profiles"] @ by_word, "own words": written[users] @ by_word}
+                found["like words"] = Factors(10 * (own @ profiles), profiles)
+                found["own words"] = Factors(10 * written[users], profiles)
             return found
 
         return signals
@@ -139,21 +155,31 @@ class Blend(RetrievalModel, Ablatable):
     def scorer(self, arrays: Arrays, history: Rows) -> Scorer:
         signals, weights = self._signals(arrays, history), dict(zip(_SIGNALS, arrays["weights"].tolist(), strict=True))
 
-        def scores(users: Users) -> np.ndarray:
+        def low_rank(found: Signals) -> dict[str, Factors]:
+            return {name: signal for name, signal in found.items() if isinstance(signal, Factors)}
+
+        right = np.vstack([signal.items.T for signal in low_rank(signals(np.zeros(1, int))).values()], dtype=np.float32)
+
+        def scores(users: Users) -> Scores:
             found = signals(users)
-            low = {name: signal for name, signal in found.items() if isinstance(signal, Factors)}
-            left = np.hstack([weights[name] * signal.users for name, signal in low.items()])
-            result = np.array(_product(left, np.hstack([signal.items for signal in low.values()])))
-            for name in (name for name in found if name not in low):
-                entries = sparse.coo_array(found[name])
-                result[entries.coords] += weights[name] * entries.data
-            return result
+            left = np.hstack(
+                [weights[name] * signal.users for name, signal in low_rank(found).items()], dtype=np.float32
+            )
+            return Scores(dot_products, right, left, [weights["neighbours"] * found["neighbours"]])
 
         return scores
 
 
-_product = jax.jit(lambda left, right: left @ right.T)
+def _neighbours(links: sparse.csr_array) -> sparse.csr_array:
+    """Items by items: the strongest entries in each row of linksᵀ links."""
+    links = strongest(links, _LINKS_PER_USER)
+    by_item = links.T.tocsr()
+    starts, most = (
+        range(0, links.shape[1], _ITEMS_PER_BLOCK),
+        max(_FEWEST_NEIGHBOURS, _NEIGHBOURS_IN_ALL // links.shape[1]),
+    )
+    return sparse.vstack([strongest(by_item[n : n + _ITEMS_PER_BLOCK] @ links, most) for n in starts], "csr")
 
 
 def _dense(signal: Factors | sparse.csr_array) -> np.ndarray:
-    return np.asarray(_product(*signal) if isinstance(signal, Factors) else signal.toarray())
+    return np.asarray(signal.users @ signal.items.T if isinstance(signal, Factors) else signal.toarray())

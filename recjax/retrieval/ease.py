@@ -1,6 +1,7 @@
 """EASE (Steck 2019), in memory that grows with the catalogue and not with its square."""
 
 import dataclasses
+from collections.abc import Sequence
 from typing import Self
 
 import jax
@@ -12,6 +13,7 @@ from recjax.errors import require_at_least
 from recjax.retrieval.model import RetrievalModel, Scorer, Users
 from recjax.training.linear import leading_eigenvectors
 from recjax.training.model import Arrays, Fit
+from recjax.training.ranking import Scores
 from recjax.training.search import choose
 
 _GRID = {"l2": (10.0, 30.0, 100.0, 300.0, 1000.0, 10000.0), "popularity": (-0.4, -0.2, 0.0, 0.2, 0.4)}
@@ -50,22 +52,17 @@ class Ease(RetrievalModel):
         bends = values / (values + self.l2) - slope * values
         diagonal = slope * reviewers + np.einsum("ir,ir,r->i", vectors, vectors, bends)
         scale = np.maximum(reviewers, 1) ** self.popularity / np.maximum(1 - diagonal, 1e-3)
-        fixed = jax.device_put((vectors * bends, scale, reviewers / reviewers.sum()))
+        fixed, reviewed = (vectors * bends, scale, reviewers / reviewers.sum(), np.float32(slope)), history.seen()
 
-        reviewed = history.seen()
-
-        def scores(users: Users) -> np.ndarray:
+        def scores(users: Users) -> Scores:
             histories = reviewed[users]
-            shared = (histories @ by_item @ seen).toarray()
-            return np.array(_combine(shared, slope, histories @ vectors, *fixed))
+            return Scores(_combine, fixed, ((histories @ by_item @ seen).toarray(), histories @ vectors))
 
         return scores
 
 
-@jax.jit
-def _combine(
-    shared: jax.Array, slope: float, tastes: jax.Array, bent: jax.Array, scale: jax.Array, share: jax.Array
-) -> jax.Array:
+def _combine(fixed: Sequence[jax.Array], inputs: Sequence[jax.Array]) -> jax.Array:
+    (bent, scale, share, slope), (shared, tastes) = fixed, inputs
     scores = (slope * shared + tastes @ bent.T) * scale
     # A history that shares no other item with anyone says nothing, so it gets the popular items.
     return jnp.where((shared > 0).sum(1, keepdims=True) > 1, scores, share)

@@ -13,7 +13,7 @@ from recjax.training import ranking
 from recjax.training.model import Arrays
 
 Users = Int[np.ndarray, " users"]
-Scorer = Callable[[Users], Float[np.ndarray, "users items"]]
+Scorer = Callable[[Users], ranking.Scores | Float[np.ndarray, "users items"]]
 
 
 def wanted(known: Rows, held_out: Rows, most: int | None) -> tuple[Users, sparse.csr_array]:
@@ -30,22 +30,21 @@ class RetrievalModel(ranking.Ranker):
 
     @abc.abstractmethod
     def scorer(self, arrays: Arrays, history: Rows) -> Scorer:
-        """A function from users of `history` to a new array of every item's score."""
+        """A function from users of `history` to every item's score."""
 
     def top(
         self, arrays: Arrays, history: Rows, users: Users, k: int, allowed: Bool[np.ndarray, " items"] | None = None
     ) -> tuple[Float[np.ndarray, "users k"], Int[np.ndarray, "users k"]]:
         """The scores and the indices of each user's best allowed items outside `history`. -1 fills a short list."""
         history = history.of_users(users)
-        scorer, seen, items = self.scorer(arrays, history), history.seen(), history.item_count
-        barred = np.flatnonzero((np.arange(items) == items - 1) | (False if allowed is None else ~allowed))
+        scorer, barred = self.scorer(arrays, history), history.seen() * -np.inf
+        known = np.arange(history.item_count) < history.item_count - 1
 
-        def scores(block: np.ndarray) -> np.ndarray:
-            result = scorer(users[block])
-            result[seen[users[block]].nonzero()] = result[:, barred] = -np.inf
-            return result
+        def scores(block: np.ndarray) -> ranking.Scores:
+            made = ranking.Scores.of(scorer(users[block]))
+            return dataclasses.replace(made, extras=[*made.extras, barred[users[block]]])
 
-        values, indices = ranking.best_of(scores, len(users), items, k)
+        values, indices = ranking.best_of(scores, len(users), known if allowed is None else known & allowed, k)
         return values, np.where(np.isfinite(values), indices, -1)
 
     def quality(self, arrays: Arrays, known: Rows, held_out: Rows, most: int | None = None) -> dict[str, np.ndarray]:

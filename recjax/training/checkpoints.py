@@ -1,11 +1,12 @@
-"""Arrays on disk through orbax, and the checkpoints from which an interrupted training goes on."""
+"""What lets interrupted work go on: checkpoints of training, and finished results. The first process keeps them."""
 
-import collections
 import contextlib
+import contextvars
 import hashlib
+import io
 import shutil
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -15,62 +16,26 @@ import numpy as np
 from jaxtyping import PyTree
 
 import recjax
-from recjax.files import cache_folder
+from recjax.files import cache_folder, written_aside
 from recjax.progress import log
+from recjax.training import cluster
+from recjax.training.arrays import as_bytes, load_arrays, save_arrays
 
 SECONDS_BETWEEN_CHECKPOINTS = 20.0
-_BYTES_PER_CALL = 2**27
 
-
-def save_arrays(folder: Path, arrays: Mapping[str, Any]) -> None:
-    """Writes named arrays, none of them empty. The folder appears only once it is whole.
-
-    orbax holds several copies of all that one call writes, so large arrays go in pieces, a group of them to each call.
-    """
-    import orbax.checkpoint as ocp
-
-    groups: list[dict[str, np.ndarray]] = [{}]
-    for name, value in arrays.items():
-        array = np.asarray(value)
-        pieces = np.array_split(array, -(-array.nbytes // _BYTES_PER_CALL)) if array.ndim else [array]
-        for number, piece in enumerate(piece for piece in pieces if piece.size):
-            if groups[-1] and sum(each.nbytes for each in (piece, *groups[-1].values())) > _BYTES_PER_CALL:
-                groups.append({})
-            groups[-1][f"{name}-{number}"] = piece
-    aside = folder.absolute().with_suffix(".partial")
-    shutil.rmtree(aside, ignore_errors=True)
-    with ocp.PyTreeCheckpointer() as checkpointer:
-        for number, group in enumerate(groups):
-            checkpointer.save(aside / f"{number:05}", group)
-    aside.rename(folder)
-
-
-def load_arrays(folder: Path) -> dict[str, np.ndarray]:
-    import orbax.checkpoint as ocp
-
-    pieces: dict[str, dict[int, np.ndarray]] = collections.defaultdict(dict)
-    with ocp.PyTreeCheckpointer() as checkpointer:
-        for group in folder.absolute().iterdir():
-            for key, piece in checkpointer.restore(group).items() if group.is_dir() else ():
-                name, _, number = key.rpartition("-")
-                pieces[name][int(number)] = piece
-    arrays = {}
-    while pieces:
-        name, parts = pieces.popitem()
-        arrays[name] = np.concatenate([parts[n] for n in range(len(parts))]) if len(parts) > 1 else parts[0]
-    return arrays
+_job: contextvars.ContextVar[contextlib.ExitStack | None] = contextvars.ContextVar("job", default=None)
 
 
 def fingerprint(description: str, arrays: PyTree) -> str:
     """A digest of a piece of work: this release of recjax, `description` and the content of `arrays`."""
     digest = hashlib.sha256(f"{recjax.__version__} {description}".encode())
     for leaf in jax.tree.leaves(arrays):
-        digest.update(np.ascontiguousarray(leaf).reshape(-1).view(np.uint8).data)
+        digest.update(as_bytes(leaf))
     return digest.hexdigest()[:32]
 
 
 class Checkpoints:
-    """The latest checkpoint of one piece of work."""
+    """The latest checkpoint of one piece of work. Without a folder there is none."""
 
     def __init__(self, folder: Path | None) -> None:
         self._folder = folder
@@ -78,6 +43,10 @@ class Checkpoints:
 
     def due(self) -> bool:
         return self._folder is not None and time.monotonic() >= self._due
+
+    def worth_finishing(self, seconds: float) -> bool:
+        """Whether to keep the result of this much training, against a later step of the job being interrupted."""
+        return self._folder is not None and _job.get() is not None and seconds >= SECONDS_BETWEEN_CHECKPOINTS / 2
 
     def save(self, epoch: int, arrays: Mapping[str, Any]) -> None:
         assert self._folder is not None
@@ -89,27 +58,55 @@ class Checkpoints:
         # Wide tables take long to write. Spacing them out keeps that to a twentieth of the time.
         self._due = time.monotonic() + SECONDS_BETWEEN_CHECKPOINTS * max(1, time.monotonic() - started)
 
-    def restore(self) -> dict[str, np.ndarray] | None:
+    def restore(self) -> dict[str, np.ndarray]:
         latest = max(self._folder.glob("[0-9]" * 9), default=None) if self._folder else None
         try:
-            return load_arrays(latest) if latest else None
-        except Exception:  # orbax and tensorstore report damage under many types.
+            return load_arrays(latest) if latest else {}
+        except Exception:
             log.warning("The checkpoint %s is damaged, so training starts over.", latest)
-            return None
+            return {}
+
+
+@contextlib.contextmanager
+def job() -> Iterator[None]:
+    """Keeps the checkpoints of all training inside the block until the whole block has ended well."""
+    with contextlib.ExitStack() as stack:
+        stack.callback(_job.reset, _job.set(_job.get() or stack))
+        yield
 
 
 @contextlib.contextmanager
 def checkpoints_of(work: str) -> Iterator[Checkpoints]:
-    """The checkpoints of the work with this fingerprint. They are removed once the block ends well."""
+    """The checkpoints of the work with this fingerprint. They are removed once the block, or its job, ends well."""
+    with contextlib.ExitStack() as stack:
+        yield (_job.get() or stack).enter_context(_owned(work)) if cluster.is_first() else Checkpoints(None)
+
+
+@contextlib.contextmanager
+def _owned(work: str) -> Iterator[Checkpoints]:
     folder = cache_folder("checkpoints") / work
-    lock = filelock.FileLock(folder.with_suffix(".lock"))
     with contextlib.ExitStack() as stack:
         try:
-            stack.enter_context(lock.acquire(blocking=False))
+            stack.enter_context(filelock.FileLock(folder.with_suffix(".lock")).acquire(blocking=False))
         except filelock.Timeout:
-            owned = False  # Another process is doing the same work, and keeps the checkpoints.
+            owned = False  # Another run is doing the same work, and keeps the checkpoints.
         else:
             owned = True
         yield Checkpoints(folder if owned else None)
         if owned:
             shutil.rmtree(folder, ignore_errors=True)
+
+
+def kept(path: Path, work: Callable[[], Mapping[str, Any]]) -> dict[str, np.ndarray]:
+    """The arrays in the .npz file `path`. Where that is missing or damaged, those from `work`, which then fill it."""
+    content = cluster.gathered(path.read_bytes() if cluster.is_first() and path.exists() else b"")[0]
+    if content:
+        try:
+            return dict(np.load(io.BytesIO(content)))
+        except Exception:  # zipfile checks each array's checksum. It and NumPy report damage under many types.
+            log.warning("%s is damaged, so that work is done again.", path)
+    arrays: dict[str, Any] = {name: np.asarray(value) for name, value in work().items()}
+    if cluster.is_first():
+        with written_aside(path) as aside, aside.open("wb") as file:
+            np.savez(file, **arrays)
+    return arrays

@@ -14,8 +14,8 @@ from jaxtyping import Array, Float, Int, PyTree
 
 from recjax.errors import InputError
 from recjax.progress import log, track
-from recjax.training import devices, rowwise
-from recjax.training.checkpoints import checkpoints_of, fingerprint
+from recjax.training import cluster, devices, rowwise
+from recjax.training.checkpoints import Checkpoints, checkpoints_of, fingerprint
 from recjax.training.model import Arrays, Fit, Schedule
 
 Batch = dict[str, Array]
@@ -97,40 +97,59 @@ def train(task: Task, schedule: Schedule, seed: int, validate: Callable[[PyTree]
     state = params, devices.parallel(optimizer.init)(params)
     del params
 
+    def goes_on() -> bool:
+        return len(history) < schedule.epochs and len(history) - _best_epoch(history) < schedule.patience
+
     with checkpoints_of(work) as checkpoints, track(f"Training {name}", schedule.epochs * steps) as advance:
-        best, history, data = None, [], devices.replicate(task.data)
-        if saved := checkpoints.restore():
-            history = [Epoch(*epoch) for epoch in saved.pop("history").tolist()]
-            structure = jax.tree.structure((state, state[0]))
-            del state
-            state, best = jax.tree.unflatten(structure, [saved.pop(name) for name in sorted(saved)])
-            state = devices.replicate(state)
+        saved, best, data = checkpoints.restore(), None, devices.replicate(task.data)
+        content = cluster.gathered(saved["history"].tobytes() if saved else b"")[0]
+        if history := [Epoch(*epoch) for epoch in np.frombuffer(content).reshape(-1, len(Epoch._fields)).tolist()]:
             log.info("%s goes on after epoch %d.", name, len(history))
+            if validate or not goes_on():
+                best = _restored(saved, "best", devices.views(state[0]))
+            if not goes_on():
+                return Trained(best, _best_epoch(history), history)
+            state = _restored(saved, "state", devices.views(state))
+            state = devices.replicate(state)
             advance(len(history) * steps)
         devices.prefer_huge_pages(state)
         started = time.monotonic() - (history[-1].seconds if history else 0)
 
-        while len(history) < schedule.epochs and len(history) - _best_epoch(history) < schedule.patience:
+        while goes_on():
             if task.refresh and history:
                 data = devices.replicate(task.refresh(devices.first(state[0])))
             note = f"(epoch {len(history) + 1} of at most {schedule.epochs})"
-            state, loss = stepper.epoch(state, data, len(history), functools.partial(advance, note=note))
-            if validate is None:
-                best = None
-            params = devices.first(state[0])
-            score = validate(params) if validate else math.nan
+            with cluster.exchanging():
+                state, loss = stepper.epoch(state, data, len(history), functools.partial(advance, note=note))
+            score = float(cluster.from_first(validate(devices.first(state[0])))) if validate else math.nan
             _require_finite(score if validate else loss)
             history.append(Epoch(loss, score, time.monotonic() - started))
-            if _best_epoch(history) == len(history):
-                best = params
-            del params
-            if checkpoints.due():
-                leaves = jax.tree.leaves((devices.views(state), best))
-                named = {f"{place:06}": leaf for place, leaf in enumerate(leaves)}
-                checkpoints.save(len(history), named | {"history": np.array(history)})
-                del leaves, named
+            if validate and _best_epoch(history) == len(history):
+                del best
+                best = devices.first(state[0])
+            if goes_on() and checkpoints.due():
+                _save(checkpoints, history, state=devices.views(state), best=best)
                 started = time.monotonic() - history[-1].seconds
+        params = state[0]
+        del state  # The optimizer's moments make room for the copy.
+        best = best if validate else devices.first(params)
+        if not all(np.isfinite(np.sum(leaf)) for leaf in jax.tree.leaves(best)):
+            _require_finite(math.nan)
+        if checkpoints.worth_finishing(history[-1].seconds):
+            _save(checkpoints, history, best=best)
     return Trained(best, _best_epoch(history), history)
+
+
+def _save(checkpoints: Checkpoints, history: list[Epoch], **trees: PyTree) -> None:
+    named = {f"{part}{n}": leaf for part, tree in trees.items() for n, leaf in enumerate(jax.tree.leaves(tree))}
+    checkpoints.save(len(history), named | {"history": np.array(history)})
+
+
+def _restored(saved: dict[str, np.ndarray], part: str, like: PyTree) -> PyTree:
+    """One of the trees that the first process saved, in every process."""
+    leaves, structure = jax.tree.flatten(like)
+    own = [saved.pop(f"{part}{n}") for n in range(len(leaves))] if cluster.is_first() else leaves
+    return jax.tree.unflatten(structure, cluster.from_first(own))
 
 
 def _require_finite(value: float) -> None:
@@ -156,17 +175,16 @@ def _optimizer(task: Task, schedule: Schedule) -> Any:
     )
 
 
+def _summed(tree: PyTree) -> PyTree:
+    return jax.lax.psum(tree, devices.AXIS) if jax.device_count() > 1 else tree
+
+
 class _Stepper:
     """Runs an epoch as few dispatches of many steps each, all of one compiled shape."""
 
     def __init__(self, task: Task, optimizer: Any, batch_size: int, steps: int, seed: int) -> None:
-        self._task, self._optimizer, self._batch_size, self._steps, self._seed = (
-            task,
-            optimizer,
-            batch_size,
-            steps,
-            seed,
-        )
+        self._task, self._optimizer, self._seed = task, optimizer, seed
+        self._batch_size, self._steps = batch_size, steps
         self._most = max(1, min(1 << steps.bit_length(), _EXAMPLES_PER_DISPATCH // batch_size))
         self._stride = 1
         self._dispatch = devices.parallel(self._run, donate=(0,))
@@ -184,11 +202,11 @@ class _Stepper:
             count, started = min(self._stride, self._steps - done), time.monotonic()
             plan = order[done : done + self._most], keys[done : done + self._most], np.int32(count)
             state, loss = self._dispatch(state, data, *(np.stack([part] * devices.count()) for part in plan))
-            total += float(np.asarray(loss).sum())
+            total += float(devices.views(loss))
             _require_finite(total)
             # A step takes from microseconds to seconds. The stride keeps the progress bar moving either way.
             pace = count * _SECONDS_PER_DISPATCH / max(time.monotonic() - started, 1e-6)
-            self._stride = int(np.clip(pace, 1, self._most))
+            self._stride = int(cluster.from_first(np.clip(pace, 1, self._most, dtype=float)))
             done += count
             advance(count)
         return state, total / used
@@ -203,7 +221,8 @@ class _Stepper:
             state, loss = self._step(carry[0], data, *jax.tree.map(lambda array: array[number], prepared))
             return state, carry[1] + loss
 
-        return jax.lax.fori_loop(0, count, step, (state, jnp.zeros(())))
+        state, loss = jax.lax.fori_loop(0, count, step, (state, jnp.zeros(())))
+        return state, _summed(loss)
 
     def _prepare(self, params: PyTree, data: PyTree, examples: Int[Array, " batch"], keys: Array) -> PyTree:
         """This device's share of a batch, which of its examples are real, how many are in all, and the touched rows."""
@@ -212,7 +231,7 @@ class _Stepper:
         # Padding repeats the first example, so that it touches no further row.
         batch = jax.tree.map(lambda field: field[jnp.where(real, jnp.arange(size), 0)], batch)
         batch, touched = rowwise.compact(batch, self._task.tables, params)
-        share = -(-size // devices.count())
+        share = -(-size // jax.device_count())
         mine = jax.lax.axis_index(devices.AXIS) * share + jnp.arange(share)
         batch = jax.tree.map(lambda field: field[mine % size], batch)
         return batch, real[mine % size] & (mine < size), real.sum(), touched
@@ -225,7 +244,5 @@ class _Stepper:
 
         params, moments = rowwise.gather(state, touched)
         loss, gradients = jax.value_and_grad(share_of_mean)(params)
-        if devices.count() > 1:
-            gradients = jax.lax.psum(gradients, devices.AXIS)
-        updates, moments = self._optimizer.update(gradients, moments, params)
+        updates, moments = self._optimizer.update(_summed(gradients), moments, params)
         return rowwise.scatter(state, (jax.tree.map(jnp.add, params, updates), moments), touched), loss * count

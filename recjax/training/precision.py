@@ -2,7 +2,8 @@
 
 import jax
 import jax.numpy as jnp
-from jaxtyping import Array, Float
+import numpy as np
+from jaxtyping import Array, Float, Int8
 
 from recjax.errors import require_choice
 from recjax.training import devices
@@ -21,6 +22,28 @@ def product(
     """a @ b in float32, with its factors in `dtype`."""
     # "highest" keeps a GPU or a TPU from rounding float32 factors.
     return jnp.dot(a, b, precision="highest") if dtype == "float32" else _half_product(a, b)
+
+
+def quantized(kernel: Float[np.ndarray, "inner columns"]) -> dict[str, np.ndarray]:
+    """`kernel` in int8, with the size of a step in each column and each column's sum."""
+    steps = np.maximum(np.abs(kernel).max(0), 1e-12) / 127
+    levels = np.rint(kernel / steps)
+    return {"kernel": levels.astype(np.int8, order="C"), "steps": steps, "sums": levels.sum(0) * steps}
+
+
+def int8_product(
+    a: Float[Array, "rows inner"],
+    kernel: Int8[Array, "inner columns"],
+    steps: Float[Array, " columns"],
+    sums: Float[Array, " columns"],
+) -> Float[Array, "rows columns"]:
+    """a @ a `quantized` kernel. Each row of a is rounded to 255 levels between its own least and greatest value."""
+    low, high = a.min(1, keepdims=True), a.max(1, keepdims=True)
+    step = jnp.maximum(high - low, 1e-12) / 254
+    # 0 is one of the levels, because most of a GELU's values are next to it.
+    middle = jnp.rint((high + low) / 2 / step)
+    levels = jnp.clip(jnp.rint(a * (1 / step)) - middle, -128, 127).astype(jnp.int8)
+    return (jnp.dot(levels, kernel, preferred_element_type=jnp.int32) * steps + middle * sums) * step
 
 
 @jax.custom_vjp

@@ -26,7 +26,7 @@ def test_the_default_models_verbs(run, model_dir, shop, shop_file, tmp_path):
     (tmp_path / "users.csv").write_text(f"user\n{shop['user'][0]}\nstranger\n")
     lists = run("recommend", model_dir=model_dir, users=tmp_path / "users.csv", k=3)
     assert [(line["known_user"], len(line["items"])) for line in lists] == [(True, 3), (False, 3)]
-    assert list(lists[0]["items"][0]) == ["item", "score", "prediction", "rationales", "complaints", "quotes"]
+    assert list(lists[0]["items"][0]) == ["item", "score", "prediction", "rationales", "complaints", "quotes", "title"]
     assert {len(line["rationales"]) for line in run("rank", model_dir=model_dir, pairs=shop_file, k=7)} == {7}
     assert run("inspect", data=shop_file)[0]["reviews"] == len(shop)
 
@@ -47,8 +47,12 @@ def test_an_extracted_table_can_be_compared_on(run, shop, shop_file, tiny, tmp_p
     assert "| counts" in (tmp_path / "results" / "comparison.md").read_text("utf-8")
 
 
-def test_demo(capsys, model):
+def test_demo(capsys, model, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "recjax-demo.html").write_text("mine")
     main(["demo"])
+    assert (tmp_path / "recjax-demo.html").read_text() == "mine"
+    assert "<mark" in (tmp_path / "recjax-demo-2.html").read_text("utf-8")
     output = capsys.readouterr().out
     assert "generated" in output and output.count("“") >= 6
 
@@ -76,6 +80,8 @@ def test_demo(capsys, model):
         ("recommend --model_dir={model} --user=a --k=0", "k must be at least 1"),
         ("highlight --model_dir={model} --data={data} --method=guess", "Unknown method"),
         ("encode --data={data} --out={data}", ".npy file"),
+        ("report --model_dir={model} --out={data}", ".html file"),
+        ("train --data={data} --out={new} --num_processes=2 --process_id=2", "below num_processes"),
         ("compare --data={data} --models=bias,bper", "different questions"),
     ],
 )

@@ -4,13 +4,14 @@ import io
 import json
 
 import hypothesis
+import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pytest
 from hypothesis import strategies as st
 
 from recjax import InputError, read_reviews
-from recjax.data import formats
+from recjax.data import mapped, records, streams
 
 CLEAN = {
     "user": ["007", "Zoë", "007", "NA"],
@@ -64,10 +65,16 @@ def read(tmp_path):
 
 
 @pytest.mark.parametrize("form", FILES)
-def test_every_form_of_a_file_gives_the_clean_table(read, form):
+@pytest.mark.parametrize("large", [False, True])
+def test_every_form_of_a_file_gives_the_clean_table(read, form, large, monkeypatch):
+    if large:  # Several blocks, and a table that goes to disk.
+        monkeypatch.setattr(mapped, "ROWS_PER_BLOCK", 2)
+        monkeypatch.setattr(mapped, "_MAPPED_FROM_BYTES", 1)
+        monkeypatch.setattr(records, "_BLOCK_CHARACTERS", 3)
     reviews = read(FILES[form])
     assert reviews.table.to_pydict() == CLEAN
     assert reviews.skipped == {}
+    assert list(reviews.texts()[np.array([3, 0, 1, 3])][1:]) == [CLEAN["text"][row] for row in (0, 1, 3)]
 
 
 def test_tables_in_memory():
@@ -141,6 +148,7 @@ def test_column_flags_settle_names(read):
         (gzip.compress(CSV.encode())[:-12], "cut-off"),
         (FRAME.to_parquet()[:-20], "damaged Parquet"),
         (JSON_LINES[:-9], "line 4 is not JSON"),
+        (json.dumps(RECORDS)[:-1], "line 1 is not JSON"),
         ('{"user": ' + "[" * 100_000, "nested too deeply"),
         ("{'user': __import__('os').getcwd()}", "not a plain Python literal"),
         ('{"user": ["a"], "item": "b"}\n{"user": "a", "item": "b"}', "line 1.*should be one value"),
@@ -153,10 +161,36 @@ def test_bad_input_is_refused_with_its_cause(read, content, cause):
         read(content)
 
 
-def test_a_file_that_unpacks_past_the_limit(read, monkeypatch):
-    monkeypatch.setattr(formats, "MAX_FILE_BYTES", 10_000)
-    with pytest.raises(InputError, match="limit"):
-        read(gzip.compress(b"user,item\n" + b"a,b\n" * 10_000))
+@pytest.mark.parametrize(
+    ("limit", "content"),
+    [
+        ("MAX_FILE_BYTES", gzip.compress(b"user,item\n" + b"a,b\n" * 10_000)),
+        ("_SWELLING_FROM_BYTES", gzip.compress(b"user,item\n" + b"a,b\n" * 100_000)),
+        ("MAX_LINE_CHARACTERS", "user,item\na,b" + "," * 10_000),
+        ("MAX_LINE_CHARACTERS", json.dumps({"user": "a", "item": "b", "other": "x" * 20_000})),
+        ("MAX_LINE_CHARACTERS", repr({"user": "a", "item": "b", "other": "x" * 10_000})),
+    ],
+    ids=lambda value: str(value)[:20],
+)
+def test_input_past_a_limit_is_refused(read, monkeypatch, limit, content):
+    monkeypatch.setattr(records, "_BLOCK_CHARACTERS", 100)
+    assert len(read(content))
+    monkeypatch.setattr(streams, limit, 10_000)
+    with pytest.raises(InputError, match="the limit of"):
+        read(content)
+
+
+def test_a_column_that_only_late_records_have_is_read(monkeypatch):
+    monkeypatch.setattr(mapped, "ROWS_PER_BLOCK", 2)
+    assert read_reviews([*RECORDS, RECORDS[0] | {"summary": "Late"}])["summary"] == [""] * 4 + ["Late"]
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "cp1252", "utf-16"])
+@pytest.mark.parametrize("shift", range(3))
+def test_the_encoding_is_told_by_letters_far_into_a_file(read, monkeypatch, encoding, shift):
+    monkeypatch.setattr(streams, "_BLOCK_BYTES", 64)
+    texts = ["x" * (200 + shift), "déjà vu à Noël, €5 " * 9]
+    assert read("user;item;text\na;b;{}\na;c;{}\n".format(*texts).encode(encoding))["text"] == texts
 
 
 ids = st.text("ab01é,;\"'", min_size=1, max_size=5)

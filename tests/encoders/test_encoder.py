@@ -6,7 +6,8 @@ import pytest
 from hypothesis import strategies as st
 
 import recjax
-from recjax.encoders import encoder as encoding
+from recjax.encoders import batches as encoding
+from recjax.encoders import legibility, pretrained
 from recjax.encoders.encoder import Encoder
 from recjax.encoders.packing import pack
 from recjax.encoders.tuning import encode_distinct, token_table
@@ -17,9 +18,9 @@ def encoded_texts(monkeypatch, tmp_path):
     """The number of texts in each batch that reaches the encoder, from an empty cache."""
     counts, unpack = [], encoding._unpack
 
-    def counting(forward, batch, places, *rest):
-        counts.append(len(places))
-        return unpack(forward, batch, places, *rest)
+    def counting(*arguments):
+        counts.append(len(arguments[-1]))
+        return unpack(*arguments)
 
     monkeypatch.setattr(encoding, "_unpack", counting)
     monkeypatch.setenv("RECJAX_CACHE", str(tmp_path))
@@ -99,3 +100,40 @@ def test_encoding_in_a_step_equals_the_fast_path(tiny, shop):
     module, params, table = encoder.files.module(), encoder.files.params(), token_table(encoder, texts)
     vectors = jax.jit(encode_distinct, static_argnums=0)(module, params, table, chosen)
     assert jnp.allclose(vectors, encoder.encode(texts).vectors[chosen], atol=1e-4)
+
+
+def test_int8_stays_near_float32(hub, shop):
+    texts = shop["text"][:20]
+    exact, rounded = (recjax.encode(texts, hub(pretrained.MINILM), precision=each) for each in ("float32", "int8"))
+    cosines = (exact * rounded).sum(1) / np.linalg.norm(exact, axis=1) / np.linalg.norm(rounded, axis=1)
+    assert 0.995 < cosines.min() < 0.999999
+
+
+def test_int8_cannot_be_tuned(tiny, shop):
+    with pytest.raises(recjax.InputError, match="cannot be tuned in int8"):
+        recjax.Recommender.fit(shop, "benefict", encoder=tiny, precision="int8", fine_tune=True)
+
+
+def test_fused_attention_keeps_packed_texts_apart(tiny, shop):
+    encoder = Encoder(tiny)
+    batch, places = next(pack([each.ids for each in encoder.tokenize(shop["text"][:9])], 256, 1))
+    module, params, (_, rows, slots, _) = encoder.files.module(), encoder.files.params(), np.array(places).T
+    plain, fused = (
+        encoding.pool(each, "cls", params, batch)[0] for each in (module, module.clone(fused_attention="xla"))
+    )
+    assert 0 < jnp.abs(plain - fused)[rows, slots].max() < 0.1
+
+
+FOREIGN = [
+    "这个产品质量非常好，我很喜欢",
+    "Отличное качество звука",
+    "소리가 정말 좋고 튼튼합니다",
+    "เสียงดีมากและแข็งแรง",
+]
+
+
+@pytest.mark.parametrize("text", FOREIGN)
+def test_unreadable_text_is_pointed_out_with_an_encoder_that_reads_it(hub, caplog, monkeypatch, text):
+    monkeypatch.setattr(legibility.log, "handlers", [caplog.handler])
+    legibility.point_out_unreadable(Encoder(hub(pretrained.MINILM)), ["Good.", "Café crème à gogo 😀😀😀😀", text])
+    assert "cannot read 1 of the 3 texts" in caplog.text and legibility.MULTILINGUAL in caplog.text

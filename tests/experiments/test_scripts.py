@@ -1,5 +1,7 @@
 import json
+import os
 import runpy
+import subprocess
 import sys
 from pathlib import Path
 
@@ -62,3 +64,11 @@ def test_sebper_table3_and_table4(script, small, tiny, tmp_path):
     assert all(
         row["best epoch"] in (1, 2) for row in script("sebper_table4", pretrain_epochs=1, pretrain_steps=1, **common)
     )
+
+
+def test_the_benchmark_of_verbs_runs_without_a_network(tmp_path):
+    words = [f"--out={tmp_path}", "--sizes=300", "--verbs=encode", "--ways=cold"]
+    environment = os.environ | {"HF_HUB_OFFLINE": "1", "HF_HOME": str(tmp_path / "empty")}
+    subprocess.run([sys.executable, SCRIPTS / "benchmark.py", *words], env=environment, check=True)
+    train, encode = json.loads((tmp_path / "verbs.json").read_text())
+    assert (train["verb"], encode["verb"]) == ("train", "encode") and encode["share of the limit"]

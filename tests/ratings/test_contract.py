@@ -9,6 +9,7 @@ import pytest
 
 import recjax
 from recjax import catalog, ratings
+from recjax.data.mapped import Texts
 from recjax.data.reviews import Reviews
 from recjax.data.rows import index_reviews
 from recjax.evaluation.protocol import Trial
@@ -85,10 +86,10 @@ def test_a_training_row_is_no_input_to_its_own_pair(config, table):
     params = jax.tree.map(lambda p: p + generator.normal(0, 0.1, p.shape), regression.init(jax.random.PRNGKey(0)))
     before = jax.jit(regression.predict)(params, regression.data, batch)
     for row, pair in ((0, [0]), (1, [1, 2])):
-        texts, stars = rows.texts.copy(), rows.ratings.copy()
+        texts, stars = list(rows.texts), rows.ratings.copy()
         # The same words backwards leave a vocabulary as it was.
         texts[row], stars[row] = " ".join(texts[row].split()[::-1]), stars.min() if stars[row] > 0 else stars.max()
-        changed = config.regression(dataclasses.replace(rows, texts=texts, ratings=stars))
+        changed = config.regression(dataclasses.replace(rows, texts=Texts.of(texts), ratings=stars))
         moved = jnp.abs(jax.jit(changed.predict)(params, changed.data, batch) - before)
         assert moved[np.array(pair)].max() < 1e-5
         assert moved.max() > 1e-4 or isinstance(config, Mf)  # whose only inputs are ids

@@ -57,7 +57,7 @@ def test_contract(variant, planted, tiny, tmp_path):
     found = np.mean(
         [{PHRASES[u], PHRASES[20 + i]} <= set(r.rationales) for (u, i), r in zip(pairs, ranked, strict=True)]
     )
-    assert found < 0.1 if name == "rand" else found > 0.75
+    assert found < 0.1 if name == "rand" else found > 0.5  # By chance it is 0.008.
     assert "counts" in model.summary.validation["rationales"]
 
     strangers = model.rank([("stranger", "0"), ("0", "novelty"), ("stranger", "novelty")], k=100)

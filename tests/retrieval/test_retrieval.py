@@ -18,6 +18,9 @@ def test_contract(name, shop, tmp_path):
     assert sorted(entry.item for entry in listed) == sorted(unseen)
     assert [entry.score for entry in listed] == sorted((entry.score for entry in listed), reverse=True)
 
+    table = model.top_items([user], k=3).to_pydict()
+    assert (table["item"], table["rank"]) == ([entry.item for entry in listed[:3]], [1, 2, 3])
+
     stock = [entry.item for entry in listed[3:8]]
     assert [
         entry.item for entry in model.recommend(user, candidates=[*stock, frame.item[0], "new"], exclude=stock[:1])
@@ -46,7 +49,7 @@ def test_at_full_rank_ease_is_stecks_closed_form(shop_rows):
     inverse = np.linalg.inv(seen.T @ seen + 30 * np.eye(seen.shape[1]))
     expected = seen @ (np.eye(len(inverse)) - inverse / np.diag(inverse))
     fit = Ease(l2=30.0, popularity=0.0).fit(shop_rows, None, 0)
-    scores = fit.model.scorer(fit.arrays, shop_rows)(np.arange(shop_rows.user_count))
+    scores = np.asarray(fit.model.scorer(fit.arrays, shop_rows)(np.arange(shop_rows.user_count)))
     assert np.abs(scores - expected)[:-1][seen[:-1] == 0].max() < 1e-3
 
 

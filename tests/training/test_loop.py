@@ -1,8 +1,4 @@
 import dataclasses
-import json
-import os
-import subprocess
-import sys
 
 import jax
 import jax.numpy as jnp
@@ -10,7 +6,7 @@ import numpy as np
 import optax
 import pytest
 
-from recjax.training import checkpoints, loop
+from recjax.training import arrays, checkpoints, loop
 from recjax.training.model import Schedule
 
 
@@ -91,34 +87,28 @@ def test_a_loss_that_is_no_number_stops_the_run():
         loop.train(task(), Settings(learning_rate=1e30), seed=0)
 
 
-ON_DEVICES = """
-import json, sys, jax, recjax
-shop = recjax.generate_shop(users=30, items=20, reviews=200, rationales=True)
-pairs = list(zip(shop["user"], shop["item"]))[:20]
-common = dict(epochs=2, batch_size=33)
-tower = recjax.Recommender.fit(shop, "benefict", encoder=sys.argv[1], precision="float32", **common)
-bper = recjax.Recommender.fit(shop, "bper", **common).fits["rationales"].arrays["user_rationales"]["rows"]
-print(json.dumps([jax.device_count(), [p.prediction for p in tower.predict(pairs)] + bper.ravel().tolist()]))
-"""
+def test_a_job_that_is_interrupted_later_keeps_its_finished_training(monkeypatch):
+    monkeypatch.setattr(checkpoints, "SECONDS_BETWEEN_CHECKPOINTS", 0)
+    with pytest.raises(KeyboardInterrupt), checkpoints.job():
+        first = loop.train(task(), Settings(epochs=2), 2, lambda _: 1.0)
+        raise KeyboardInterrupt
+    with checkpoints.job():
+        again = loop.train(task(), Settings(epochs=2), 2, pytest.fail)
+    assert again.history == first.history and jnp.array_equal(again.params["weights"], first.params["weights"])
+    assert loop.train(task(), Settings(epochs=2), 2, lambda _: 2.0).history[0].score == 2
 
 
-def test_two_devices_train_to_the_result_of_one(tiny, tmp_path):
-    def start(count):
-        env = os.environ | {
-            "JAX_NUM_CPU_DEVICES": str(count),
-            "JAX_PLATFORMS": "cpu",
-            "RECJAX_CACHE": str(tmp_path / str(count)),
-        }
-        return subprocess.Popen([sys.executable, "-c", ON_DEVICES, tiny], env=env, stdout=subprocess.PIPE)
-
-    (one, alone), (two, shared) = (json.loads(process.communicate()[0]) for process in [start(1), start(2)])
-    assert (one, two) == (1, 2)
-    assert jnp.allclose(jnp.array(alone), jnp.array(shared), atol=1e-3)
+def test_a_damaged_result_is_worked_out_again(tmp_path):
+    path = tmp_path / "result.npz"
+    checkpoints.kept(path, lambda: {"numbers": np.arange(999)})
+    assert checkpoints.kept(path, pytest.fail)["numbers"][-1] == 998
+    path.write_bytes(path.read_bytes()[:4000] + bytes(8) + path.read_bytes()[4008:])
+    assert checkpoints.kept(path, lambda: {"numbers": 7})["numbers"] == 7
 
 
 def test_large_arrays_are_saved_in_pieces(tmp_path, monkeypatch):
-    monkeypatch.setattr(checkpoints, "_BYTES_PER_CALL", 100)
-    arrays = {"wide-table": np.arange(60.0).reshape(20, 3), "row": np.arange(30.0)[None], "count": np.array(3)}
-    checkpoints.save_arrays(tmp_path / "arrays", arrays)
+    monkeypatch.setattr(arrays, "_BYTES_PER_CALL", 100)
+    saved = {"wide-table": np.arange(60.0).reshape(20, 3), "row": np.arange(30.0)[None], "count": np.array(3)}
+    arrays.save_arrays(tmp_path / "arrays", saved := saved | {"nothing": np.zeros((0, 2))})
     assert len(list((tmp_path / "arrays").iterdir())) > 4
-    assert jax.tree.all(jax.tree.map(np.array_equal, checkpoints.load_arrays(tmp_path / "arrays"), arrays))
+    assert jax.tree.all(jax.tree.map(np.array_equal, arrays.load_arrays(tmp_path / "arrays"), saved))

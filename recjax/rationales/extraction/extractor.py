@@ -93,9 +93,8 @@ class Extractor:
         cut = clauses.extra_clauses if self.extraction == "extra" else clauses.opinion_clauses
         numbers: dict[clauses.Words, int] = {}
         found = []
-        summaries = reviews["summary"] if "summary" in reviews else [""] * len(reviews)
         with track("Finding clauses", len(reviews)) as advance:
-            for row, fields in enumerate(zip(reviews["text"], summaries, strict=True)):
+            for row, fields in enumerate(zip(reviews.texts(), reviews.texts("summary"), strict=True)):
                 for in_summary, text in enumerate(fields):
                     for words, start, end in cut(text):
                         found.append((row, numbers.setdefault(words, len(numbers)), in_summary, start, end))

@@ -1,0 +1,41 @@
+"""Top-10 lists for all users beside `implicit`'s batch `recommend`, which needs `pip install implicit`."""
+
+from pathlib import Path
+
+import numpy as np
+import threadpoolctl
+from implicit.cpu.als import AlternatingLeastSquares
+from measuring import TOYS, timed
+from scipy import sparse
+
+import recjax
+from recjax.cli.verb import COLUMNS, DATA, K_CORE, OUT, Arguments, script
+from recjax.data.rows import index_reviews
+from recjax.report import tables
+
+_ROUNDS = 5
+
+
+def main(arguments: Arguments) -> None:
+    """Time the default top-N model and ALS at its default 100 factors, taking turns. Both leave out what was seen."""
+    reviews = arguments.reviews() if arguments.data else recjax.generate_shop(*TOYS).to_pandas().drop(columns="text")
+    rows, users, _ = index_reviews(recjax.read_reviews(reviews))
+    model, ids, seen = recjax.Recommender.fit(reviews, "blend"), users.ids.to_pylist(), sparse.csr_matrix(rows.seen())
+    with threadpoolctl.threadpool_limits(1, "blas"):
+        als = AlternatingLeastSquares(iterations=3, random_state=0)
+        als.fit(seen, show_progress=False)
+    contestants = {
+        "recjax, top_items": lambda: model.top_items(ids),
+        "recjax, recommend_all(reasons=False)": lambda: model.recommend_all(ids, reasons=False),
+        "implicit": lambda: als.recommend(np.arange(seen.shape[0]), seen, N=10),
+    }
+    seconds = np.array([[timed(work)[1] for work in contestants.values()] for _ in range(_ROUNDS)])
+    medians = np.median(seconds, axis=0)
+    result = [list(row) for row in zip(contestants, seconds[0], medians, medians[-1] / medians, strict=True)]
+    header = ["tool", "first call, s", "median, s", "faster than implicit by"]
+    print(tables.write_table(Path(arguments.out, "top_n"), f"Lists for {len(ids):,} users", header, result, digits=2))
+
+
+if __name__ == "__main__":
+    data = DATA._replace(required=False, help="A review table. Default: a generated one of Toys' size.")
+    script("benchmark_top_n", main, data, K_CORE, OUT, *COLUMNS)

@@ -1,0 +1,23 @@
+import hypothesis
+import numpy as np
+from hypothesis import strategies as st
+from scipy import sparse
+
+from recjax.training import ranking
+
+
+@hypothesis.settings(max_examples=12)
+@hypothesis.given(st.integers(0, 999), st.sampled_from([(5, 7, 10), (70, 3000, 10), (3, 3000, 1)]))
+def test_best_of_equals_a_stable_sort(seed, sizes):
+    (lists, candidates, k), generator = sizes, np.random.default_rng(seed)
+    left, right = (np.float32(generator.integers(-3, 4, shape)) for shape in ((lists, 2), (2, candidates)))
+    extra = sparse.csr_array(np.float32(generator.integers(9, size=(lists, candidates)) == 0) * 2)
+    allowed = generator.random(candidates) < 0.8
+
+    def scores(block):
+        return ranking.Scores(ranking.dot_products, right, left[block], [extra[block]])
+
+    expected = np.where(allowed, left @ right + extra, -np.inf)
+    values, indices = ranking.best_of(scores, lists, allowed, k)
+    assert np.array_equal(indices, np.argsort(-expected, kind="stable")[:, :k])
+    assert np.array_equal(values, np.take_along_axis(expected, indices, axis=1))
