@@ -51,7 +51,7 @@ def with_peak(epochs, rows) -> list[float]:
 
 def main(arguments: Arguments) -> None:
     """Train both for two epochs on 80% of the table, with the same sizes, each in a process of its own."""
-    rows = index_reviews(arguments.reviews(need=("user", "item", "rating", "text")))[0]
+    rows = index_reviews(arguments.table(need=("user", "item", "rating", "text")))[0]
     rows, results = rows.take(random_split(rows, 0).train), []
     for name, epochs in (("recjax", recjax_epochs), ("Cornac", cornac_epochs)):
         with concurrent.futures.ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:

@@ -18,7 +18,7 @@ _ROUNDS = 5
 
 def main(arguments: Arguments) -> None:
     """Time the default top-N model and ALS at its default 100 factors, taking turns. Both leave out what was seen."""
-    reviews = arguments.reviews() if arguments.data else recjax.generate_shop(*TOYS).to_pandas().drop(columns="text")
+    reviews = arguments.table() if arguments.data else recjax.generate_shop(*TOYS).to_pandas().drop(columns="text")
     rows, users, _ = index_reviews(recjax.read_reviews(reviews))
     model, ids, seen = recjax.Recommender.fit(reviews, "blend"), users.ids.to_pylist(), sparse.csr_matrix(rows.seen())
     with threadpoolctl.threadpool_limits(1, "blas"):

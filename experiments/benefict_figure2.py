@@ -22,7 +22,7 @@ def main(arguments: Arguments) -> None:
     """Train each variant for all its epochs, and test it at the epoch with the best validation RMSE."""
     models = configured(RATINGS, MODELS, arguments.settings)
     runs = {variant: [] for variant in itertools.product(MODELS, LAYERS)}
-    for trial in trials(arguments.reviews(), RATINGS, arguments.seeds, "random", arguments.settings, arguments.out):
+    for trial in trials(arguments.table(), RATINGS, arguments.seeds, "random", arguments.settings, arguments.out):
         for (name, layers), own in runs.items():
             own.append(trial.run(configure(models[name], {"layers": layers})))
     tested = {score.model: score for score in scores(runs) if score.metric == "rmse"}

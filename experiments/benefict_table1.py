@@ -16,7 +16,7 @@ PUBLISHED = {
 
 def main(arguments: Arguments) -> None:
     """Count a table of reviews, beside the published counts. Yelp-Dense is the Yelp file with --k_core=5."""
-    overview = arguments.reviews().overview()
+    overview = arguments.table().overview()
     sizes = {Path(arguments.data).name: tuple(getattr(overview, count) for count in COUNTS)} | PUBLISHED
     stem = Path(arguments.out, "benefict_table1")
     print(tables.write_table(stem, "Table 1", ["data", *COUNTS], [[name, *counts] for name, counts in sizes.items()]))

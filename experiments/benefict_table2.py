@@ -20,7 +20,7 @@ def main(arguments: Arguments) -> None:
     """Test each model on the same 80/10/10 splits. BENEFICT's epochs and layers are chosen on validation rows."""
     models = configured(RATINGS, arguments.models, arguments.settings)
     runs = {name: [] for name in models}
-    for trial in trials(arguments.reviews(), RATINGS, arguments.seeds, "random", arguments.settings, arguments.out):
+    for trial in trials(arguments.table(), RATINGS, arguments.seeds, "random", arguments.settings, arguments.out):
         for name, model in {name: trial.prepared(model) for name, model in models.items()}.items():
             candidates = dict.fromkeys(configure(model, {"layers": layers}) for layers in arguments.depths)
             runs[name].append(trial.best_of(list(candidates)))

@@ -57,7 +57,7 @@ def main(arguments: Arguments) -> None:
     if arguments.ablation:
         models |= {f"default without {part}": dataclasses.replace(default, without=part) for part in default.parts}
     runs = {name: [] for name in models}
-    table = arguments.reviews()
+    table = arguments.table()
     for trial in trials(table, arguments.task, arguments.seeds, arguments.split, arguments.settings, arguments.out):
         for name, model in models.items():
             runs[name].append(trial.run(model))

@@ -16,7 +16,7 @@ from recjax.report import tables
 
 def main(arguments: Arguments) -> None:
     """On each split, hold out reviews, half of them positive, train on the rest, and judge 20-token spans."""
-    reviews, results = arguments.reviews(need=("user", "item", "rating", "text")), collections.defaultdict(list)
+    reviews, results = arguments.table(need=("user", "item", "rating", "text")), collections.defaultdict(list)
     for seed in range(arguments.seeds):
         chosen = balanced_sample(reviews, arguments.count, seed)[0]
         held_out, rest = (

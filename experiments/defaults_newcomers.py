@@ -66,7 +66,7 @@ def update_facts(reviews: recjax.Reviews, seed: int, folder: Path, model: str) -
 
 def main(arguments: Arguments) -> None:
     """Measure `recommend --history`, and `update` with a further quarter of the rows."""
-    reviews, out = arguments.reviews(need=("user", "item", "rating")), Path(arguments.out)
+    reviews, out = arguments.table(need=("user", "item", "rating")), Path(arguments.out)
     inside, outside = np.mean([history_ndcg(reviews, seed) for seed in range(arguments.seeds)], axis=0).tolist()
     header = ["nDCG@10 in training", "by history", "ratio"]
     print(tables.write_table(out / "defaults_history", "Newcomers", header, [[inside, outside, outside / inside]]))

@@ -18,7 +18,7 @@ PUBLISHED = {
 
 def main(arguments: Arguments) -> None:
     """Count an EXTRA folder or a rationale table, beside the published counts."""
-    rows, users, items = index_reviews(arguments.reviews(need=("user", "item", "rationales")))
+    rows, users, items = index_reviews(arguments.table(need=("user", "item", "rationales")))
     pairs = rows.pairs()
     records, rationales = rows.rationales.nonzero()
     triples = np.unique(np.stack([pairs[records], rationales]), axis=1).shape[1]

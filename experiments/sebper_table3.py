@@ -51,7 +51,7 @@ def main(arguments: Arguments) -> None:
     models = configured(RATIONALES, [*arguments.models, "counts"], arguments.settings)
     grid = list(itertools.product(arguments.learning_rates, arguments.l2s, arguments.negative_counts))
     runs = {name: [] for name in models}
-    for trial in trials(arguments.reviews(), RATIONALES, arguments.seeds, "random", arguments.settings, arguments.out):
+    for trial in trials(arguments.table(), RATIONALES, arguments.seeds, "random", arguments.settings, arguments.out):
         for name, model in {name: trial.prepared(model) for name, model in models.items()}.items():
             candidates = (configure(model, {"learning_rate": rate, "l2": l2, "negatives": n}) for rate, l2, n in grid)
             runs[name].append(

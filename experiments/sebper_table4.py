@@ -17,7 +17,7 @@ def main(arguments: Arguments) -> None:
     """Train with batch 32, learning rate 1e-3 and L2 1e-4 until 3 epochs bring no gain. Pretraining is not counted."""
     models = configured(RATIONALES, list(PUBLISHED_HOURS), arguments.settings)
     runs = {name: [] for name in models}
-    for trial in trials(arguments.reviews(), RATIONALES, arguments.seeds, "random", arguments.settings, arguments.out):
+    for trial in trials(arguments.table(), RATIONALES, arguments.seeds, "random", arguments.settings, arguments.out):
         for name, model in {name: trial.prepared(model) for name, model in models.items()}.items():
             runs[name].append(trial.validate(model))
     rows = []

@@ -224,7 +224,8 @@ class Recommender:
         else:
             brought = read_reviews(history, columns=columns, need=("item",))
             people = audience.newcomers(self._corpus, brought, self.fits.get(RATINGS))
-        return people, *fit.model.top(fit.arrays, people.history, people.people, k, allowed)
+        scores, items = fit.model.top(fit.arrays, people.history, people.people, k, allowed)
+        return people, scores, items
 
     def explain(self, user: str, item: str) -> Explanation:
         """The predicted rating, and what this item's reviewers say that matters to this user."""

@@ -25,6 +25,8 @@ from recjax.encoders import encoder
 from recjax.training import checkpoints
 checkpoints.SECONDS_BETWEEN_CHECKPOINTS, encoder._SECONDS_BETWEEN_SHARDS = 0.1, 0.02
 signal.signal(signal.SIGXFSZ, signal.SIG_IGN)
+if largest_file != resource.RLIM_INFINITY:
+    os.dup2(os.open(os.devnull, os.O_WRONLY), 2)  # pytest keeps the notices in a file, to which the limit applies too.
 resource.setrlimit(resource.RLIMIT_FSIZE, (largest_file, largest_file))
 main(words)
 """

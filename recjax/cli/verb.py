@@ -71,7 +71,7 @@ class Arguments:
         """Those of these flags that have a value. The library's defaults hold for the rest."""
         return {name: value for name in names if (value := getattr(self, name)) is not None}
 
-    def reviews(self, **options: Any) -> Any:
+    def table(self, **options: Any) -> Any:
         """The table that --data, --k_core and the column flags describe."""
         reviews = recjax.read_reviews(self.data, columns=self.columns, k_core=self.k_core, **options)
         log.info("%s", reviews)
@@ -106,9 +106,7 @@ class Verb:
         if "distributed" in arguments:
             where = [getattr(arguments, flag.name) for flag in CLUSTER[:3]]
             if arguments.distributed or where != [None] * 3:
-                from recjax.training import cluster
-
-                cluster.join(*where)
+                _join(where)
         self.function(arguments)
 
     def _parse(self, words: Sequence[str]) -> Arguments:
@@ -149,6 +147,15 @@ class Verb:
         return "\n".join(lines)
 
 
+def _join(where: Sequence[Any]) -> None:
+    from recjax.training import cluster
+
+    cluster.join(*where)
+    # Gloo reports its connections on the descriptor of standard output, which is for results.
+    sys.stdout = os.fdopen(os.dup(1), "w", encoding=sys.stdout.encoding, errors="replace")
+    os.dup2(2, 1)
+
+
 class _Notices(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
         print(printable(record.getMessage()), file=sys.stderr)
@@ -160,7 +167,7 @@ def as_command() -> Iterator[None]:
     log.handlers, log.propagate = [_Notices()], False
     log.setLevel(logging.INFO)
     for noisy in ("absl", "huggingface_hub", "matplotlib"):
-        logging.getLogger(noisy).setLevel(logging.ERROR)
+        logging.getLogger(noisy).setLevel(logging.CRITICAL)
     os.environ.setdefault("HF_HUB_VERBOSITY", "error")
     if not sys.stderr.isatty():
         os.environ.setdefault("HF_HUB_DISABLE_PROGRESS_BARS", "1")

@@ -48,7 +48,7 @@ def train(arguments: Arguments) -> None:
     _require_destination(arguments.out)
     settings = arguments.settings | arguments.given("encoder", "epochs")
     model = recjax.Recommender.fit(
-        arguments.reviews(items=arguments.items), arguments.model, seed=arguments.seed, **settings
+        arguments.table(items=arguments.items), arguments.model, seed=arguments.seed, **settings
     )
     _save(model, arguments.out)
     arguments.show([model.summary])
@@ -107,7 +107,7 @@ def highlight(arguments: Arguments) -> None:
 def extract(arguments: Arguments) -> None:
     """Find the rationales in reviews, and write a rationale table."""
     require_output_file(Path(arguments.out), ".jsonl", arguments.data)
-    rows = recjax.extract(arguments.reviews(need=("user", "item", "text")), **arguments.settings)
+    rows = recjax.extract(arguments.table(need=("user", "item", "text")), **arguments.settings)
     write_text(Path(arguments.out), "".join(as_json(row) + "\n" for row in rows))
     distinct, covered = (
         len({phrase for row in rows for phrase in row.rationales}),
@@ -131,7 +131,7 @@ def encode(arguments: Arguments) -> None:
 def compare(arguments: Arguments) -> None:
     """Train and test several models on the same splits."""
     options = arguments.settings | arguments.given("task", "seeds", "split", "out", "encoder", "epochs")
-    scores = recjax.compare(arguments.reviews(), arguments.models, **options)
+    scores = recjax.compare(arguments.table(), arguments.models, **options)
     table = tables.comparison_table(scores)
     if arguments.out:
         tables.write_results(Path(arguments.out, "comparison"), scores, table)

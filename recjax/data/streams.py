@@ -36,7 +36,7 @@ def opened(path: Path) -> Iterator[IO[bytes]]:
         if file.seekable() and not packed:
             yield file
             return
-        copy = stack.enter_context(tempfile.SpooledTemporaryFile(16 * _BLOCK_BYTES, dir=cache_folder()))
+        copy = stack.enter_context(tempfile.SpooledTemporaryFile(16 * _BLOCK_BYTES, dir=str(cache_folder())))
         try:
             for block in _blocks(gzip.GzipFile(fileobj=file) if packed else file):
                 require_size(copy.tell() + len(block), file.tell() if size else MAX_FILE_BYTES, str(path))

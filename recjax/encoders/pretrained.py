@@ -130,7 +130,7 @@ def _family(folder: Path, name: str = "") -> Family:
         config = dict(json.loads((folder / "config.json").read_bytes()))
     except (OSError, ValueError, TypeError) as error:
         raise InputError(f"The encoder {name} has no readable config.json. Give a Hugging Face model.") from error
-    kind = config.get("model_type")
+    kind = str(config.get("model_type"))
     require(
         kind in FAMILIES,
         f"The encoder {name} is of the unsupported type {kind!r}. recjax runs {', '.join(FAMILIES)}: try {MINILM}.",

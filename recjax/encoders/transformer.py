@@ -91,8 +91,8 @@ class Layer(nn.Module):
         # Dividing after the product touches a head's width per query, and not every key.
         total = weights.sum(-1, keepdims=True)
         if self.fused_attention and queries is None:
-            halves = (part.swapaxes(1, 2).astype(jnp.bfloat16) for part in (query, key, value))
-            context = jax.nn.dot_product_attention(*halves, mask=together, implementation=self.fused_attention)
+            q, k, v = (part.swapaxes(1, 2).astype(jnp.bfloat16) for part in (query, key, value))
+            context = jax.nn.dot_product_attention(q, k, v, mask=together, implementation=self.fused_attention)
         else:
             context = (einsum("bhqk,bhkd->bhqd", weights, value) / total).swapaxes(1, 2)
 

@@ -1,6 +1,7 @@
 """Named arrays on disk through orbax, with a checksum for each."""
 
 import collections
+import errno
 import json
 import shutil
 import zlib
@@ -12,6 +13,7 @@ import jax
 import numpy as np
 
 _BYTES_PER_CALL = 2**27
+_SPARE_BYTES = 2**20
 _CONTENTS = "contents.json"
 
 
@@ -40,6 +42,9 @@ def save_arrays(folder: Path, arrays: Mapping[str, Any]) -> None:
     aside.mkdir(parents=True)
     with _checkpointer() as checkpointer:
         for number, group in enumerate(groups):
+            # Asked first, because a write that fails leaves orbax's threads to print tracebacks.
+            if shutil.disk_usage(aside).free < _SPARE_BYTES + sum(piece.nbytes for piece in group.values()):
+                raise OSError(errno.ENOSPC, f"No space is left for {folder}")
             try:
                 checkpointer.save(aside / f"{number:05}", group)
             except ValueError as error:  # That is how tensorstore passes on an error of the system.

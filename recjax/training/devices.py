@@ -49,11 +49,8 @@ def has_fused_attention(head_width: int) -> bool:
         return False
     heads, mask = np.ones((2, 64, 2, head_width), "bfloat16"), np.ones((2, 1, 64, 64), bool)
     try:
-        return bool(
-            np.allclose(
-                np.float32(jax.nn.dot_product_attention(*[heads] * 3, mask=mask, implementation="cudnn")), 1, atol=0.01
-            )
-        )
+        result = jax.nn.dot_product_attention(heads, heads, heads, mask=mask, implementation="cudnn")
+        return bool(np.allclose(np.asarray(result, float), 1, atol=0.01))
     except (RuntimeError, ValueError):  # That is how JAX turns down a card, a release of cuDNN or a width.
         return False
 

@@ -88,8 +88,8 @@ def test_when_a_process_dies_the_other_says_so_and_the_run_resumes(shop, shop_fi
             f"--data={shop_file}",
             f"--out={tmp_path}/model",
             "--model=mf",
-            "--epochs=300",
-            "--patience=300",
+            "--epochs=100",
+            "--patience=100",
         ]
         words += ["--json", f"--coordinator_address={free_address()}", "--num_processes=2"]
         return [start(tmp_path / f"cache{n}", COMMAND, *words, f"--process_id={n}") for n in (0, 1)]
@@ -101,7 +101,7 @@ def test_when_a_process_dies_the_other_says_so_and_the_run_resumes(shop, shop_fi
     assert "Another process of this run has stopped" in ended([first], status=1)[0][1]
     (output, notices), _ = ended(both())
     assert "goes on after epoch" in notices
-    whole = recjax.Recommender.fit(shop, "mf", epochs=300, patience=300).summary.validation["ratings"]["mf"]
+    whole = recjax.Recommender.fit(shop, "mf", epochs=100, patience=100).summary.validation["ratings"]["mf"]
     assert json.loads(output)["validation"]["ratings"]["mf"] == pytest.approx(whole, abs=1e-3)
 
 

@@ -6,6 +6,12 @@ from scipy import sparse
 from recjax.training import ranking
 
 
+def test_top_k_in_blocks_is_exact(monkeypatch):
+    monkeypatch.setattr(ranking, "_MOST_SCORES_PER_BLOCK", 200)
+    scores = np.random.default_rng(0).random((23, 50), np.float32)
+    assert np.array_equal(ranking.best_of(scores.__getitem__, 23, np.ones(50, bool), 5)[1], np.argsort(-scores)[:, :5])
+
+
 @hypothesis.settings(max_examples=12)
 @hypothesis.given(st.integers(0, 999), st.sampled_from([(5, 7, 10), (70, 3000, 10), (3, 3000, 1)]))
 def test_best_of_equals_a_stable_sort(seed, sizes):

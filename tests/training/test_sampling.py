@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 from scipy import sparse
 
-from recjax.training import ranking, sampling
+from recjax.training import sampling
 
 
 @hypothesis.settings(max_examples=10)
@@ -20,9 +20,3 @@ def test_draws_are_uniform_over_what_lies_outside_each_set(members):
             assert not own[drawn].any()
             assert np.allclose(np.bincount(drawn, minlength=7) / 4000, ~own / (~own).sum(), atol=0.03)
     assert np.array_equal(jax.jit(sampling.contains)(sets, owners, np.tile(np.arange(7), (6, 1))), members)
-
-
-def test_top_k_in_blocks_is_exact(monkeypatch):
-    monkeypatch.setattr(ranking, "_SCORES_PER_BLOCK", 200)
-    scores = np.random.default_rng(0).random((23, 50), np.float32)
-    assert np.array_equal(ranking.best_of(scores.__getitem__, 23, 50, 5)[1], np.argsort(-scores)[:, :5])
