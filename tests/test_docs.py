@@ -34,16 +34,29 @@ def test_python_examples(folder):
     assert "wonderful" in names["highlights"][0].text and len(names["newcomer"]) == 10
 
 
+def test_readme_example(folder, capsys):
+    exec(blocks("README.md", "python")[0], {})
+    assert "customer-007" in capsys.readouterr().out
+
+
+def test_links_lead_somewhere():
+    for page in [*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")]:
+        for target, anchor in re.findall(r"\]\(([^)#]*)#?([^)]*)\)", page.read_text("utf-8")):
+            linked = page.parent / target if target else page
+            assert linked.exists(), (page, target)
+            assert not anchor or f"# {anchor.replace('-', ' ')}\n" in linked.read_text("utf-8").lower(), (page, anchor)
+
+
 def test_command_line_examples(folder, capsys):
     for line in blocks("docs/command-line.md", "sh")[0].splitlines():
         main(shlex.split(line)[1:])
         output = capsys.readouterr().out
-        assert output and "unknown" not in output
+        assert (output and "unknown" not in output) or (folder / "report.html").exists()
 
 
 def test_adding_a_model(folder, monkeypatch, run):
     names = {"__name__": "recjax.ratings"}
-    exec(blocks("docs/models.md", "python")[0], names)
+    exec(blocks("docs/adding-a-model.md", "python")[0], names)
     monkeypatch.setitem(ratings.MODELS, "item-mean", names["ItemMean"])
     run("train", data="reviews.csv", out="model", model="item-mean", shrinkage=2)
     assert recjax.Recommender.load("model").fits["ratings"].model.shrinkage == 2

@@ -21,9 +21,10 @@ CUTOFF = 10
 NDCG = f"ndcg@{CUTOFF}"
 VALIDATION_LISTS = 10_000
 
-_SCORES_PER_BLOCK = 2**22
+_SCORES_PER_BLOCK = 2**21  # With more, the allocator maps fresh pages for every block.
 _FEWEST_LISTS_PER_BLOCK = 128  # Fewer, and a product with wide factors waits for memory.
 _MOST_SCORES_PER_BLOCK = 2**25
+_CHUNK = 32
 
 
 @dataclasses.dataclass(frozen=True)
@@ -130,9 +131,22 @@ def _ranker(function: Callable[[PyTree, PyTree], Array], k: int) -> Callable[...
         scores = jnp.where(fixed[1], function(fixed[0], inputs), -jnp.inf)
         for places, values in extras:
             scores = scores.ravel().at[places].add(values, mode="promise_in_bounds").reshape(scores.shape)
-        return jax.lax.top_k(scores, k)
+        return _top_k(scores, k)
 
     return devices.parallel(best, local=True)
+
+
+def _top_k(scores: Float[Array, "lists candidates"], k: int) -> tuple[Array, Array]:
+    """`jax.lax.top_k`, by way of chunks: the k best candidates lie in the k chunks with the highest maxima."""
+    lists, count = scores.shape
+    if count < 4 * k * _CHUNK:
+        return jax.lax.top_k(scores, k)
+    whole = count // _CHUNK * _CHUNK
+    _, chunks = jax.lax.top_k(scores[:, :whole].reshape(lists, -1, _CHUNK).max(2), k)
+    places = (chunks.sort()[..., None] * _CHUNK + jnp.arange(_CHUNK)).reshape(lists, -1)
+    places = jnp.hstack([places, jnp.broadcast_to(jnp.arange(whole, count), (lists, count - whole))])
+    values, chosen = jax.lax.top_k(jnp.take_along_axis(scores, places, 1, mode="promise_in_bounds"), k)
+    return values, jnp.take_along_axis(places, chosen, 1)
 
 
 def list_quality(ranked: Int[np.ndarray, "lists k"], truth: sparse.csr_array) -> dict[str, Float[np.ndarray, " lists"]]:
