@@ -15,6 +15,8 @@ from recjax.encoders.untrained import write_untrained
 # The tests compile much and compute little.
 os.environ["JAX_DISABLE_MOST_OPTIMIZATIONS"] = "1"
 jax.config.update("jax_disable_most_optimizations", True)
+if (0, 10) <= jax.__version_info__ < (0, 11):  # The older emitters compile a quarter faster.
+    os.environ["XLA_FLAGS"] = os.environ.get("XLA_FLAGS", "") + " --xla_cpu_use_fusion_emitters=false"
 
 hypothesis.settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
 hypothesis.settings.load_profile("seeded")

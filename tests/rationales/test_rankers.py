@@ -84,7 +84,7 @@ def test_equations_1_2_and_6_by_hand():
     assert jnp.allclose(
         recjax.RationaleScorer(1, 2, 2, 2).apply({"params": FACTORS | BIASES}, ZERO, ZERO, BOTH), expected
     )
-    assert jnp.allclose(Bper().scorer(FACTORS | BIASES)(ZERO, ZERO), expected)
+    assert jnp.allclose(np.asarray(Bper().scorer(FACTORS | BIASES)(ZERO, ZERO)), expected)
 
 
 def test_equations_3_to_5_and_7_to_9_by_hand():
@@ -133,7 +133,7 @@ def test_equations_13_and_14_by_hand(kind, expected):
 
 
 def test_equations_15_and_16_by_hand():
-    assert Pitf().scorer(FACTORS)(ZERO, ZERO).tolist() == [[1 + 3, 2 + 6]]
+    assert np.asarray(Pitf().scorer(FACTORS)(ZERO, ZERO)).tolist() == [[1 + 3, 2 + 6]]
     batch = {"user": ZERO, "items": BOTH, "candidates": BOTH, "share": jnp.array([0.5])}
     batch |= {"real": jnp.array([[True]]), "real_items": jnp.array([[True]])}
     task = Pitf(factors=2, l2=0, alpha=3).task(rows_of(user="a", item="x", rationales="p"))
@@ -143,7 +143,7 @@ def test_equations_15_and_16_by_hand():
 def test_counts_by_hand():
     fit = Counts(0.75, 2.0, 1.0).fit(rows_of(user="aabb", item="xyyz", rationales="ppqp"), None, 0)
     expected = 0.75 * (np.array([2, 0]) + 2 * np.array([0.75, 0.25])) / 4 + 0.25 * (np.array([1, 1]) + [0.75, 0.25]) / 3
-    assert jnp.allclose(fit.model.scorer(fit.arrays)(np.array([0]), np.array([1])), expected)
+    assert jnp.allclose(np.asarray(fit.model.scorer(fit.arrays)(np.array([0]), np.array([1]))), expected)
 
 
 def test_each_equation_draws_negatives_from_outside_its_own_set(tiny):

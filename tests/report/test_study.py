@@ -6,6 +6,7 @@ import pytest
 from sklearn.metrics import cohen_kappa_score
 
 import recjax
+from recjax.cli.main import main
 
 HOSTILE = '=HYPERLINK("x") <script>alert(1)</script> is what they print on the box, and the sound is superb'
 
@@ -41,6 +42,11 @@ def test_sheets_are_blind_and_text_stays_text(study):
     assert not any(method in page + "".join(cells) for method in ("tfidf", "textrank", "attention"))
     methods = list(json.loads((study / "key.json").read_text())["methods"].values())
     assert methods not in (sorted(methods, reverse=True), methods[:3] * 6)
+
+
+def test_the_command_draws_as_many_reviews_as_asked(model_dir, tmp_path):
+    main(["study", f"--model_dir={model_dir}", f"--out={tmp_path}", "--reviews=2", "--methods=tfidf,textrank"])
+    assert len(sheet(tmp_path)[3:]) == 4
 
 
 def test_scores_in_any_row_order(study, tmp_path, run):
