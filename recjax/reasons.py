@@ -12,6 +12,7 @@ from typing import NamedTuple
 import numpy as np
 from jaxtyping import Float, Int
 
+from recjax.audience import Audience
 from recjax.catalog import RATIONALES
 from recjax.data import english
 from recjax.fitting import Trained
@@ -72,6 +73,17 @@ class Reasoner:
             return itertools.repeat(None)
         blocks = lists_in_blocks(len(users), len(self._phrases))
         return (row for block in blocks for row in np.asarray(self._scorer(users[block], items[block])))
+
+    def for_lists(
+        self, people: Audience, owners: Int[np.ndarray, " pairs"], items: Int[np.ndarray, " pairs"]
+    ) -> Iterator[tuple[list[str], list[str], list[Quote]]]:
+        """The rationales, complaints and quotes of each item, for the one of `people` whose list it is on."""
+        pairs = zip(owners.tolist(), items.tolist(), self.scores(people.users[owners], items), strict=False)
+        for owner, entries in itertools.groupby(pairs, lambda pair: pair[0]):
+            reader = self.reader(int(people.users[owner]), people.texts[owner])
+            for _, item, scores in entries:
+                found = self.reasons(reader, item, scores, True)
+                yield found.rationales, found.complaints, found.quotes
 
     def describe(self, item: int) -> Reasons:
         """What most of the item's reviewers say."""

@@ -27,7 +27,6 @@ from recjax.results import (
     Highlight,
     Prediction,
     Ranking,
-    Reasons,
     Recommendation,
     Recommendations,
     Results,
@@ -173,23 +172,18 @@ class Recommender:
         corpus, listed = self._corpus, items >= 0
         owners, items = listed.nonzero()[0], items[listed]
         predictions = self._predictions(people.users[owners], items, people.offsets[owners])
-        facts = zip(corpus.items.name(items), scores[listed].tolist(), predictions, strict=True)
-        entries = zip(items.tolist(), facts, corpus.titles(items), strict=True)
-        ranks = self._reasoner.scores(people.users[owners], items) if reasons else None
+        facts = zip(corpus.items.name(items), scores[listed].tolist(), predictions, corpus.titles(items), strict=True)
+        found = (
+            self._reasoner.for_lists(people, owners, items) if reasons else (([], [], []) for _ in range(len(items)))
+        )
+        entries = (
+            Recommendation(item, score, prediction, *why, title)
+            for (item, score, prediction, title), why in zip(facts, found, strict=True)
+        )
         lists: Results[Recommendations] = Results()
         with track("Writing lists", len(listed)) as advance:
-            for user_id, user, texts, count in zip(
-                people.ids, people.users.tolist(), people.texts, listed.sum(1), strict=True
-            ):
-                reader, chosen = ranks and self._reasoner.reader(user, texts), []
-                for item, fact, title in itertools.islice(entries, count):
-                    found = (
-                        self._reasoner.reasons(reader, item, next(ranks), True)
-                        if ranks and reader
-                        else Reasons([], [], [])
-                    )
-                    chosen.append(Recommendation(*fact, found.rationales, found.complaints, found.quotes, title))
-                lists.append(Recommendations(user_id, chosen, user < len(corpus.users)))
+            for user_id, user, count in zip(people.ids, people.users.tolist(), listed.sum(1).tolist(), strict=True):
+                lists.append(Recommendations(user_id, list(itertools.islice(entries, count)), user < len(corpus.users)))
                 advance(1)
         return lists
 
