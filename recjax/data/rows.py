@@ -67,10 +67,13 @@ class Rows:
         """Each row's user and the number of users, and the same for items: for what treats the two alike."""
         return {"user": (self.users, self.user_count), "item": (self.items, self.item_count)}
 
+    def liked_from(self) -> float:
+        """Where the top quarter of these rows' scale begins: at 4 of 5."""
+        return float(self.ratings.min() + 0.75 * np.ptp(self.ratings))
+
     def liked(self, ratings: Float[np.ndarray, " ratings"]) -> Bool[np.ndarray, " ratings"]:
-        """Which `ratings` lie in the top quarter of these rows' scale: 4 and up of 5. Without ratings, all do."""
-        low, high = self.ratings.min(), self.ratings.max()
-        return ~(ratings < low + 0.75 * (high - low))
+        """Which `ratings` are that high. Without ratings, all are."""
+        return ~(ratings < self.liked_from())
 
     def seen(self) -> sparse.csr_array:
         """Users by items, 1 where the user has reviewed the item."""

@@ -69,6 +69,7 @@ class Blend(RetrievalModel, Ablatable):
         arrays = {
             "popularity": np.log(reviewers),
             "liking": np.float32(np.log(share)),
+            "liked_from": np.array(rows.liked_from() if self.uses("ratings") else np.nan),
             "neighbours": _neighbours(scaled(seen, activity**-0.25, reviewers**-0.5)),
             "vectors": tastes,
         }
@@ -92,8 +93,9 @@ class Blend(RetrievalModel, Ablatable):
         return arrays | found
 
     def _signals(self, arrays: Arrays, history: Rows) -> Callable[[Users], Signals]:
-        seen = history.seen()
-        means = scaled(seen, 1 / (seen.sum(1) + 1))
+        # An item that was not liked counts half, and a history's say grows with the root of its length.
+        seen, liked = history.seen(), history.take(np.flatnonzero(~(history.ratings < arrays["liked_from"]))).seen()
+        pulls = scaled(seen + liked, (seen.sum(1) + 1) ** -0.5 / 6)
         # The leading eigenvector is popularity, which has a signal of its own.
         tastes = {name: arrays["vectors"][:, -rank:-1] for name, rank in _RANKS.items()}
         tastes = {name: each / (np.linalg.norm(each, axis=1, keepdims=True) + 1e-4) for name, each in tastes.items()}
@@ -103,10 +105,10 @@ class Blend(RetrievalModel, Ablatable):
             written, profiles = written[:, arrays["words"]] @ np.float32(arrays["topics"]), arrays["profiles"]
 
         def signals(users: Users) -> Signals:
-            own, ones = means[users], np.ones((len(users), 1), np.float32)
+            own, ones = pulls[users], np.ones((len(users), 1), np.float32)
             found: Signals = {name: Factors(ones, arrays[name][:, None]) for name in ("popularity", "liking")}
             found |= {name: Factors(own @ vectors, vectors) for name, vectors in tastes.items()}
-            near = 100 * own @ arrays["neighbours"]
+            near = 200 * own @ arrays["neighbours"]
             np.log1p(near.data, out=near.data)
             found["neighbours"] = near
             if reads:
