@@ -28,6 +28,7 @@ _QUOTES_COMPARED = 200
 _REVIEWS_FOR_RARITY = 500
 _CONTEXT_CHARACTERS = 90
 _SENTENCE_END = re.compile(r"(?<!\d)\.|\.(?!\d)|[!?\n]")
+_TURN = re.compile(r"\W*\b(?:but|although|though|however|except|whereas)\b", re.IGNORECASE)
 
 
 class Reader(NamedTuple):
@@ -199,11 +200,15 @@ class Reasoner:
 
 
 def _sentence(text: str, start: int, end: int) -> tuple[int, int]:
-    """The span widened to its sentence, on each side where that is near."""
+    """The span widened to its sentence, on each side where that is near and takes in no turn of opinion."""
     reach = max(start - _CONTEXT_CHARACTERS, 0)
     before = [stop.end() for stop in _SENTENCE_END.finditer(text, reach, start)]
     first = before[-1] if before else start if reach else 0
     after = _SENTENCE_END.search(text, end - 1, end + _CONTEXT_CHARACTERS)
     last = after.end() if after else len(text) if len(text) - end < _CONTEXT_CHARACTERS else end
+    if _TURN.search(text, first, start):
+        first = start
+    if turn := _TURN.search(text, end, last):
+        last = turn.start()
     sentence = text[first:last]
     return last - len(sentence.lstrip()), first + len(sentence.rstrip())

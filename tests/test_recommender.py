@@ -43,6 +43,14 @@ def test_reviewers_are_counted_once_and_a_pet_phrase_is_not_shown(tiny):
     ]
 
 
+def test_a_quote_of_praise_stops_short_of_the_complaint_beside_it():
+    texts = ["Oh. It has great sound for gigs, but it broke.", "Although it broke, it has great sound in use. Yes."]
+    table = [{"user": "a", "item": text, "rationales": ["great sound"], "text": text} for text in texts]
+    model = recjax.Recommender.fit(table, "counts")
+    quotes = [model.explain("b", text).quotes[0].text for text in texts]
+    assert quotes == ["It has great sound for gigs", "great sound in use."]
+
+
 def test_quotes_follow_what_the_user_writes_about(tiny):
     texts = {"a": "The battery lasts.", "b": "The strap holds.", "c": "The zips run."}
     table = [{"user": user, "item": "x", "text": text} for user, text in texts.items()]

@@ -84,7 +84,7 @@ _REVIEW_VALENCES = {
     -1.5: "small tiny cramped noisy loud slow expensive pricey pricy overpriced flimsy dated outdated worn stale bland "
     "unreliable unhelpful rusty smelly shabby stiff muddy uneven greasy fiddly clumsy tedious baffling excessive "
     "mediocre downside drawback junk ripoff letdown crowded thin tinny brittle fragile dingy musty tacky outrageous",
-    0.0: "low cheap care please like want party play playing natural credit number hand share",
+    0.0: "low cheap care please like want party play playing natural credit number hand share friend friends gift",
 }
 
 
