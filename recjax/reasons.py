@@ -28,6 +28,8 @@ _QUOTES_COMPARED = 200
 _REVIEWS_FOR_RARITY = 500
 _CONTEXT_CHARACTERS = 90
 _SENTENCE_END = re.compile(r"(?<!\d)\.|\.(?!\d)|[!?\n]")
+_RUN_ON = re.compile(r" +[A-Z][a-z]")  # A title that runs into the review's first sentence.
+_STRAY = re.compile(r"^[\s)\]]+")
 _TURN = re.compile(r"\W*\b(?:but|although|though|however|except|whereas)\b", re.IGNORECASE)
 
 
@@ -210,5 +212,7 @@ def _sentence(text: str, start: int, end: int) -> tuple[int, int]:
         first = start
     if turn := _TURN.search(text, end, last):
         last = turn.start()
+    if _RUN_ON.match(text, end):
+        last = end
     sentence = text[first:last]
-    return last - len(sentence.lstrip()), first + len(sentence.rstrip())
+    return last - len(_STRAY.sub("", sentence)), first + len(sentence.rstrip())

@@ -43,12 +43,13 @@ def test_reviewers_are_counted_once_and_a_pet_phrase_is_not_shown(tiny):
     ]
 
 
-def test_a_quote_of_praise_stops_short_of_the_complaint_beside_it():
+def test_a_quote_of_praise_stops_short_of_a_complaint_and_at_the_end_of_a_title():
     texts = ["Oh. It has great sound for gigs, but it broke.", "Although it broke, it has great sound in use. Yes."]
+    texts += ["(Used.) Such great sound We play it daily."]
     table = [{"user": "a", "item": text, "rationales": ["great sound"], "text": text} for text in texts]
     model = recjax.Recommender.fit(table, "counts")
     quotes = [model.explain("b", text).quotes[0].text for text in texts]
-    assert quotes == ["It has great sound for gigs", "great sound in use."]
+    assert quotes == ["It has great sound for gigs", "great sound in use.", "Such great sound"]
 
 
 def test_quotes_follow_what_the_user_writes_about(tiny):

@@ -42,7 +42,7 @@ POINTING = _words(
 )
 # "That's a good thing" judges nothing that a shopper could look for, and "great product" hardly more.
 VAGUE = _words("thing things news part point idea mistake")
-GENERIC = _words("product item purchase buy stuff one unit choice")
+GENERIC = _words("product item purchase buy stuff one unit choice place hotel resort restaurant stay experience")
 # Nouns that carry a verdict and that the sentiment lexicon lacks.
 VERDICTS = _words(
     "plus minus pro pros con cons upside downside drawback drawbacks bargain rip ripoff letdown flaw flaws "
