@@ -31,6 +31,7 @@ from recjax.results import (
     Recommendations,
     Results,
     Summary,
+    uncollected,
 )
 from recjax.training import devices
 from recjax.training.model import Fit, Model
@@ -181,7 +182,7 @@ class Recommender:
             for (item, score, prediction, title), why in zip(facts, found, strict=True)
         )
         lists: Results[Recommendations] = Results()
-        with track("Writing lists", len(listed)) as advance:
+        with track("Writing lists", len(listed)) as advance, uncollected(pause=not reasons):
             for user_id, user, count in zip(people.ids, people.users.tolist(), listed.sum(1).tolist(), strict=True):
                 lists.append(Recommendations(user_id, list(itertools.islice(entries, count)), user < len(corpus.users)))
                 advance(1)

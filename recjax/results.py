@@ -1,7 +1,9 @@
 """The records that recjax answers with. They print for a person, show in a notebook, and convert to DataFrames."""
 
+import contextlib
 import dataclasses
 import functools
+import gc
 import textwrap
 from collections.abc import Iterator, Sequence
 from typing import Any, TypeVar
@@ -19,6 +21,18 @@ def fields_of(record: Any) -> dict[str, Any]:
 @functools.cache
 def _shown(kind: type) -> list[str]:
     return [field.name for field in dataclasses.fields(kind) if field.repr]
+
+
+@contextlib.contextmanager
+def uncollected(pause: bool) -> Iterator[None]:
+    """Around the making of very many records. They hold no cycles, and looking for some takes half of the time."""
+    if pause := pause and gc.isenabled():
+        gc.disable()
+    try:
+        yield
+    finally:
+        if pause:
+            gc.enable()
 
 
 def _frame(records: Sequence[Any]) -> Any:

@@ -10,7 +10,7 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Float, Int
 
-from recjax.training.precision import int8_product, product
+from recjax.training.precision import contraction, int8_product, product
 
 ACTIVATIONS = {
     "gelu": lambda x: 0.5 * x * (1 + jax.lax.erf(x * 0.5**0.5)),
@@ -85,7 +85,7 @@ class Layer(nn.Module):
             asking = jnp.take_along_axis(texts, queries, axis=1)
 
         together = asking[:, None, :, None] == texts[:, None, None, :]
-        einsum = functools.partial(jnp.einsum, precision="highest" if self.dtype == "float32" else None)
+        einsum = functools.partial(contraction, dtype=self.dtype)
         scores = einsum("bhqd,bhkd->bhqk", query * query.shape[-1] ** -0.5, key) + jnp.where(together, 0.0, -1e9)
         weights = jnp.exp(scores - jax.lax.stop_gradient(scores.max(-1, keepdims=True)))
         # Dividing after the product touches a head's width per query, and not every key.
@@ -119,7 +119,7 @@ class Embeddings(nn.Module):
 
 
 class FlaxBertModel(nn.Module):
-    """BERT's encoder, without dropout. `dtype` is the precision of the products with weights.
+    """BERT's encoder, without dropout. `dtype` is the precision of the matrix products.
 
     With `fused_attention`, attention runs in bfloat16 through that implementation of `jax.nn.dot_product_attention`.
     """

@@ -24,6 +24,13 @@ def product(
     return jnp.dot(a, b, precision="highest") if dtype == "float32" else _half_product(a, b)
 
 
+def contraction(axes: str, a: Array, b: Array, dtype: str) -> Array:
+    """`jnp.einsum` in float32, with its factors in `dtype`. int8 is for weights, so here it means the default."""
+    if resolve(None if dtype == "int8" else dtype) == "float32":
+        return jnp.einsum(axes, a, b, precision="highest")
+    return jnp.einsum(axes, a.astype(jnp.bfloat16), b.astype(jnp.bfloat16), preferred_element_type=jnp.float32)
+
+
 def quantized(kernel: Float[np.ndarray, "inner columns"]) -> dict[str, np.ndarray]:
     """`kernel` in int8, with the size of a step in each column and each column's sum."""
     steps = np.maximum(np.abs(kernel).max(0), 1e-12) / 127
