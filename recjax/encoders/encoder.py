@@ -17,7 +17,7 @@ from jaxtyping import Float, Int, PyTree
 from recjax.data.rows import Rows
 from recjax.encoders import batches, pretrained
 from recjax.encoders.cache import VectorCache, text_keys
-from recjax.encoders.transformer import FlaxBertModel
+from recjax.encoders.transformer import FlaxAlbertModel, FlaxBertModel
 from recjax.errors import require, require_at_least, require_choice
 from recjax.training import cluster, devices
 from recjax.training.model import Model
@@ -28,6 +28,7 @@ PRECISIONS = ("float32", "bfloat16", "int8")
 
 _TEXTS_PACKED_TOGETHER = 4096
 _SECONDS_BETWEEN_SHARDS = 5
+_STEADY_CHARACTERS = 32
 
 
 class Encoded(NamedTuple):
@@ -75,14 +76,14 @@ class Encoder:
 
     def encode(self, texts: Sequence[str]) -> Encoded:
         """Encodes `texts`, through the cache under `RECJAX_CACHE`. An interrupted call keeps what it has encoded."""
-        cache = VectorCache(f"2 {self.files.revision} {self.pooling} {self.max_tokens} {self.dtype}")
+        cache = VectorCache(f"3 {self.files.revision} {self.pooling} {self.max_tokens} {self.dtype}")
         keys = text_keys(texts)
         share = _share(keys)
         tables = cache.read(keys.take(share))
         found = pa.chunked_array([chunk for table in tables for chunk in table["key"].chunks], keys.type)
         missing = ~np.asarray(pc.is_in(keys.take(share), found))
         if missing.any():
-            params = _pretrained_params(self.files, self.dtype)
+            params = functools.partial(_pretrained_params, self.files)
             tables += _saved(self._run(params, texts, keys, share, missing), cache)
         return self._in_order(tables, keys)
 
@@ -90,7 +91,8 @@ class Encoder:
         """The vectors of `texts` under other parameters than the pretrained ones, past the cache."""
         keys = text_keys(texts)
         share = _share(keys)
-        tables = self._run(devices.replicate(params, local=True), texts, keys, share, np.ones(len(share), bool))
+        params = devices.replicate(params, local=True)
+        tables = self._run(lambda _: params, texts, keys, share, np.ones(len(share), bool))
         return self._in_order(list(tables), keys).vectors
 
     @property
@@ -106,18 +108,29 @@ class Encoder:
 
     def _run(
         self,
-        params: PyTree,
+        params: Callable[[str], PyTree],
         texts: Sequence[str],
         keys: pa.Array,
         share: Int[np.ndarray, " share"],
         missing: np.ndarray,
     ) -> Iterator[pa.Table]:
-        # Groups are cut before the cached texts are dropped, so a resumed run packs the very rows of an unbroken one.
-        cuts = range(_TEXTS_PACKED_TOGETHER, len(share), _TEXTS_PACKED_TOGETHER)
-        groups = [group[wanted] for group, wanted in zip(np.split(share, cuts), np.split(missing, cuts), strict=True)]
-        forward = functools.partial(_compiled(self.files, self.dtype, self.pooling), params)
-        for places, columns in batches.encoded(forward, _truncating(self.files, self.max_tokens), texts, groups):
-            yield pa.table([keys.take(places), *columns], names=self._schema.names).cast(self._schema)
+        """`params` gives the parameters for a precision."""
+        tokenizer, exact = _truncating(self.files, self.max_tokens), self._needs_float32(texts)[share]
+        for dtype, chosen in ((self.dtype, ~exact), ("float32", exact)):
+            if not missing[chosen].any():
+                continue
+            # Groups are cut before cached texts are dropped, so a resumed run packs the very rows of an unbroken one.
+            cuts = range(_TEXTS_PACKED_TOGETHER, chosen.sum(), _TEXTS_PACKED_TOGETHER)
+            groups = [share[group[missing[group]]] for group in np.split(np.flatnonzero(chosen), cuts)]
+            forward = functools.partial(_compiled(self.files, dtype, self.pooling), params(dtype))
+            for places, columns in batches.encoded(forward, tokenizer, texts, groups):
+                yield pa.table([keys.take(places), *columns], names=self._schema.names).cast(self._schema)
+
+    def _needs_float32(self, texts: Sequence[str]) -> np.ndarray:
+        """ALBERT's [CLS] of a few words settles in one of two far-apart states, and rounding can tip it over."""
+        if self.dtype == "float32" or not isinstance(self.files.module(), FlaxAlbertModel):
+            return np.zeros(len(texts), bool)
+        return np.fromiter((len(text) < _STEADY_CHARACTERS for text in texts), bool, len(texts))
 
     def _in_order(self, tables: list[pa.Table], keys: pa.Array) -> Encoded:
         """The rows with these keys, from the tables of all processes."""
@@ -169,7 +182,7 @@ def _truncating(files: pretrained.Pretrained, max_tokens: int) -> Any:
     return tokenizer
 
 
-@functools.lru_cache(maxsize=1)
+@functools.lru_cache(maxsize=2)
 def _pretrained_params(files: pretrained.Pretrained, dtype: str) -> PyTree:
     return devices.replicate(files.params(dtype), local=True)
 

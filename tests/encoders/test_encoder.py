@@ -137,3 +137,9 @@ def test_unreadable_text_is_pointed_out_with_an_encoder_that_reads_it(hub, caplo
     monkeypatch.setattr(legibility.log, "handlers", [caplog.handler])
     legibility.point_out_unreadable(Encoder(hub(pretrained.MINILM)), ["Good.", "Café crème à gogo 😀😀😀😀", text])
     assert "cannot read 1 of the 3 texts" in caplog.text and legibility.MULTILINGUAL in caplog.text
+
+
+def test_albert_keeps_the_state_of_a_short_text_in_bfloat16(hub):
+    texts = ["Good stuff", "It has a long cable and a case that takes a beating.", "Very cool", "Sounds Perfect"]
+    exact, rounded = (recjax.encode(texts, hub(pretrained.ALBERT), precision=each) for each in ("float32", "bfloat16"))
+    assert ((exact * rounded).sum(1) / np.linalg.norm(exact, axis=1) / np.linalg.norm(rounded, axis=1) > 0.998).all()
