@@ -36,7 +36,7 @@ def test_contract(name, shop, tmp_path):
     assert recjax.Recommender.load(tmp_path).recommend(user, k=1000) == listed
 
 
-@pytest.mark.parametrize("name", set(retrieval.MODELS) - {"popularity"})
+@pytest.mark.parametrize("name", sorted(set(retrieval.MODELS) - {"popularity"}))
 def test_planted_departments_are_found(name, shop_rows):
     train, validation, test = map(shop_rows.take, random_split(shop_rows, 0))
     fits = [kind().fit(train, validation, 0) for kind in (retrieval.MODELS[name], Popularity)]
