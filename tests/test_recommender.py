@@ -158,8 +158,10 @@ def test_a_harsh_newcomer_gets_lower_predictions_than_a_kind_one(model, shop):
         for user, stars in (("harsh", 1), ("kind", 5))
         for item in shop["item"][:4]
     ]
-    harsh, kind = model.recommend_all(history=history, k=3)
-    assert all(a.item == b.item and a.prediction < b.prediction - 0.5 for a, b in zip(harsh, kind, strict=True))
+    harsh, kind = (
+        {entry.item: entry.prediction for entry in each} for each in model.recommend_all(history=history, k=99)
+    )
+    assert harsh.keys() == kind.keys() and all(harsh[item] < kind[item] - 0.5 for item in harsh)
 
 
 @pytest.mark.parametrize("rows", [1, 12])

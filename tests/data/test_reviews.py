@@ -154,7 +154,7 @@ def test_column_flags_settle_names(read):
         ('{"user": ["a"], "item": "b"}\n{"user": "a", "item": "b"}', "line 1.*should be one value"),
         (json.dumps({"user": "a", "item": "b", "text": "x" * 1_000_001}), "longer than the limit"),
     ],
-    ids=lambda value: str(value)[:20],
+    ids=lambda value: value[:20] if isinstance(value, str) else "content",
 )
 def test_bad_input_is_refused_with_its_cause(read, content, cause):
     with pytest.raises(InputError, match=cause):
@@ -170,7 +170,7 @@ def test_bad_input_is_refused_with_its_cause(read, content, cause):
         ("MAX_LINE_CHARACTERS", json.dumps({"user": "a", "item": "b", "other": "x" * 20_000})),
         ("MAX_LINE_CHARACTERS", repr({"user": "a", "item": "b", "other": "x" * 10_000})),
     ],
-    ids=lambda value: str(value)[:20],
+    ids=lambda value: value[:20] if isinstance(value, str) else "content",
 )
 def test_input_past_a_limit_is_refused(read, monkeypatch, limit, content):
     monkeypatch.setattr(records, "_BLOCK_CHARACTERS", 100)
