@@ -3,10 +3,10 @@
 import json
 import os
 import shutil
+import statistics
 import subprocess
 import sys
 import tempfile
-import time
 from pathlib import Path
 
 from measuring import SHAPES, encoding_operations, peak_operations
@@ -51,19 +51,24 @@ for _ in range(2):
     seconds.append(time.perf_counter() - started)
 print(json.dumps(seconds))
 """
+# A child's peak memory starts at its parent's, so a small process stands between.
+_WATCH = """
+import os, sys, time
+started = time.perf_counter()
+_, status, usage = os.wait4(os.posix_spawn(sys.executable, [sys.executable, *sys.argv[1:]], os.environ), 0)
+print([status, time.perf_counter() - started, usage.ru_utime + usage.ru_stime, usage.ru_maxrss])
+"""
 
 
 def process(folder: Path, *words: str) -> tuple[float, float, float, str]:
     """A Python process's seconds, its peak gigabytes, the share of the cores that it kept busy, and its last line."""
-    with (folder / "output").open("w+b") as output:
-        started, environment = time.perf_counter(), os.environ | {"RECJAX_CACHE": str(folder / "cache")}
-        child = subprocess.Popen([sys.executable, *words], cwd=folder, env=environment, stdout=output, stderr=output)
-        _, status, usage = os.wait4(child.pid, 0)
-        seconds = time.perf_counter() - started
-    last = (folder / "output").read_text("utf-8").strip().rpartition("\n")[2]
+    environment = os.environ | {"RECJAX_CACHE": str(folder / "cache")}
+    command, pipes = [sys.executable, "-c", _WATCH, *words], {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
+    output = subprocess.run(command, cwd=folder, env=environment, text=True, check=True, **pipes).stdout
+    *_, last, facts = ["", *output.splitlines()]
+    status, seconds, working, kilobytes = json.loads(facts)
     require(status == 0, f"{' '.join(words)} failed: {last}")
-    busy = (usage.ru_utime + usage.ru_stime) / seconds / len(os.sched_getaffinity(0))
-    return seconds, usage.ru_maxrss * 1024 / 1e9, busy, last
+    return seconds, kilobytes * 1024 / 1e9, working / seconds / len(os.sched_getaffinity(0)), last
 
 
 def write_shop(folder: Path, size: int) -> list[str]:
@@ -91,6 +96,13 @@ def measure(folder: Path, verb: str, encoder: str, ways: list[str]) -> dict[str,
     return row
 
 
+def beside_import(folder: Path, verb: str) -> float:
+    """How many times as long as `python -c "import jax, flax"` the command takes, in the median of five turns."""
+    commands = ["-m", "recjax", verb, *VERBS[verb][0].split()], ["-c", "import jax, flax"]
+    turns = ([process(folder, *command)[0] for command in commands] for _ in range(5))
+    return statistics.median(own / bare for own, bare in turns)
+
+
 def main(arguments: Arguments) -> None:
     """Time the verbs on a generated shop, in seconds. Cold is an empty cache; warm is the same call again.
 
@@ -104,12 +116,13 @@ def main(arguments: Arguments) -> None:
         folder, encoder = Path(name), arguments.encoder
         if encoder in SHAPES:
             encoder = write_untrained(folder / "encoder", SHAPES[encoder], recjax.generate_shop()["text"])
-        imports = min(process(folder, "-c", "import jax, flax")[0] for _ in range(3))
         for size in map(int, arguments.sizes):
             texts = write_shop(folder, size)
             for verb in (verb for verb in VERBS if verb in ("train", *arguments.verbs)):
                 rows.append({"verb": verb, "reviews": size} | measure(folder, verb, encoder, arguments.ways))
                 log.info("%s", rows[-1])
+                if verb == "explain":
+                    rows[-1]["times importing JAX"] = beside_import(folder, verb)
                 if verb == "encode":
                     rows[-1]["operations"] = encoding_operations(Encoder(encoder), texts)
     # Last, because this process takes the accelerator once it computes.
@@ -117,8 +130,9 @@ def main(arguments: Arguments) -> None:
         limit = row.pop("operations") / peak_operations(Encoder().dtype)
         row["share of the limit"] = limit / row.get("Python, cold", row.get("command, cold"))
     header = list(dict.fromkeys(name for row in rows for name in row))
-    title = f'Seconds. `python -c "import jax, flax"` takes {imports:.2f}.'
-    print(tables.write_table(Path(arguments.out, "verbs"), title, header, [list(map(r.get, header)) for r in rows], 2))
+    print(
+        tables.write_table(Path(arguments.out, "verbs"), "Seconds", header, [list(map(r.get, header)) for r in rows], 2)
+    )
 
 
 if __name__ == "__main__":

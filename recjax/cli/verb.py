@@ -4,6 +4,7 @@ import contextlib
 import dataclasses
 import difflib
 import errno
+import gc
 import inspect
 import json
 import logging
@@ -164,6 +165,7 @@ class _Notices(logging.Handler):
 @contextlib.contextmanager
 def as_command() -> Iterator[None]:
     """Shows the library's notices, and turns a user's mistake into one message and exit status 2."""
+    gc.set_threshold(200_000)  # At the usual threshold, the collector takes a fifth of the time of importing JAX.
     log.handlers, log.propagate = [_Notices()], False
     log.setLevel(logging.INFO)
     for noisy in ("absl", "huggingface_hub", "matplotlib"):
