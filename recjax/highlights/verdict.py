@@ -46,7 +46,7 @@ class Verdict(Highlighter, Ablatable):
             * self.uses("lexicon")
             * np.concatenate([valences, -0.5 * valences, np.zeros(_PAIR_BUCKETS)])
         )
-        arrays = {"kinds": kinds, "weights": np.float32(prior)}
+        arrays = {"kinds": kinds, "weights": np.float32(prior), "rows": np.array(len(train))}
         written = train.texts.written()
         rows = train.take(written[spread(len(written), _MOST_REVIEWS)])
         liked = train.liked(rows.ratings)
@@ -65,6 +65,10 @@ class Verdict(Highlighter, Ablatable):
         targets = (2 * rows.ratings - high - low) / (high - low) - design @ prior
         learned = ridge(scaled(design, rows=weights), weights * targets, self.l2)
         return Fit(self, arrays | {"weights": np.float32(prior + learned)})
+
+    def refit(self, fit: Fit[Self], rows: Rows, seed: int) -> Fit[Self]:
+        """Keeps the scores while the table grows, until it is twice as long as the one that they were learned from."""
+        return fit if fit.arrays["rows"] <= len(rows) < 2 * fit.arrays["rows"] else self.fit(rows, None, seed)
 
     def _vocabulary(self) -> tuple[Int[np.ndarray, " vocabulary"], Float[np.ndarray, " vocabulary"]]:
         """Each token's kind, and its valence in the lexicon."""

@@ -112,3 +112,11 @@ def test_textrank(tiny):
     text = "The sound is superb. Sound and price are great for me. A fair price."
     marked = [text[slice(*TextRank(encoder=tiny).mark({}, [text], length)[0].spans[0])] for length in (10, 4, 3)]
     assert marked == ["Sound and price are great for me.", "A fair price.", "Sound and price"]
+
+
+@pytest.mark.parametrize(("count", "kept"), [(50, False), (150, True), (200, False)])
+def test_an_update_keeps_the_scores_until_the_table_has_doubled(tiny, shop_rows, count, kept):
+    model = highlights.MODELS["verdict"](encoder=tiny)
+    first, rows = model.fit(shop_rows.take(np.arange(100)), None, 0), shop_rows.take(np.arange(count))
+    expected = first if kept else model.fit(rows, None, 0)
+    assert np.array_equal(model.refit(first, rows, 0).arrays["weights"], expected.arrays["weights"])
