@@ -9,11 +9,11 @@ import numpy as np
 from measuring import SHAPES, encoding_operations, peak_operations, timed
 
 import recjax
-from recjax.cli.verb import COLUMNS, DATA, OUT, Arguments, Flag, script
-from recjax.data.reviews import read_texts
+from recjax.cli.verb import DATA, OUT, READING, Arguments, Flag, script
 from recjax.encoders import pretrained
 from recjax.encoders.encoder import Encoder
 from recjax.encoders.untrained import write_untrained
+from recjax.io.reader import read_texts
 from recjax.progress import log
 from recjax.report import tables
 
@@ -109,5 +109,5 @@ if __name__ == "__main__":
         Flag("ctranslate2", "The folder that ct2-transformers-converter made of the encoder."),
         Flag("reviews", "How many distinct texts.", int, 2000),
         OUT,
-        *COLUMNS,
+        *READING,
     )

@@ -6,8 +6,8 @@ import resource
 import time
 from pathlib import Path
 
-from recjax.cli.verb import COLUMNS, DATA, K_CORE, OUT, Arguments, script
-from recjax.data.rows import index_reviews
+from recjax.cli.verb import DATA, K_CORE, OUT, READING, Arguments, script
+from recjax.data.rows import Rows
 from recjax.data.splits import random_split
 from recjax.report import tables
 
@@ -51,7 +51,7 @@ def with_peak(epochs, rows) -> list[float]:
 
 def main(arguments: Arguments) -> None:
     """Train both for two epochs on 80% of the table, with the same sizes, each in a process of its own."""
-    rows = index_reviews(arguments.table(need=("user", "item", "rating", "text")))[0]
+    rows = Rows.of(arguments.table(need=("user", "item", "rating", "text")))
     rows, results = rows.take(random_split(rows, 0).train), []
     for name, epochs in (("recjax", recjax_epochs), ("Cornac", cornac_epochs)):
         with concurrent.futures.ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
@@ -65,4 +65,4 @@ def main(arguments: Arguments) -> None:
 
 
 if __name__ == "__main__":
-    script("benchmark_narre", main, DATA, K_CORE, OUT, *COLUMNS)
+    script("benchmark_narre", main, DATA, K_CORE, OUT, *READING)

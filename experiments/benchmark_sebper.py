@@ -9,6 +9,7 @@ from measuring import generated_rows, timed
 from recjax.cli.verb import OUT, Arguments, Flag, script
 from recjax.data.rows import Rows
 from recjax.errors import require_choice
+from recjax.rationales.model import top
 from recjax.rationales.se_bper import SeBper
 from recjax.report import tables
 
@@ -59,7 +60,7 @@ def main(arguments: Arguments) -> None:
     vectors = np.random.default_rng(0).standard_normal((len(rows.phrases), model.factors), np.float32)
     fit = model.fit_from(vectors, rows, None, seed=0)
     seconds = float(np.diff(fit.epoch_seconds, prepend=0)[-1])
-    ranking = timed(model.top, fit.arrays, rows.users[:_RANKED], rows.items[:_RANKED], len(rows.phrases), 10)[1]
+    ranking = timed(top, model.scorer(fit.arrays), rows.users[:_RANKED], rows.items[:_RANKED], len(rows.phrases), 10)[1]
     result = {"size": arguments.size, "last epoch, s": seconds, "triples/s": round(len(rows) / seconds)}
     result |= {"pairs ranked/s": round(_RANKED / ranking), "peak GB": resource.getrusage(0).ru_maxrss * 1024 / 1e9}
     del fit

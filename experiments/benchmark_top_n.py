@@ -9,8 +9,8 @@ from measuring import TOYS, timed
 from scipy import sparse
 
 import recjax
-from recjax.cli.verb import COLUMNS, DATA, K_CORE, OUT, Arguments, script
-from recjax.data.rows import index_reviews
+from recjax.cli.verb import DATA, K_CORE, OUT, READING, Arguments, script
+from recjax.data.rows import Rows
 from recjax.report import tables
 
 _ROUNDS = 5
@@ -19,8 +19,12 @@ _ROUNDS = 5
 def main(arguments: Arguments) -> None:
     """Time the default top-N model and ALS at its default 100 factors, taking turns. Both leave out what was seen."""
     reviews = arguments.table() if arguments.data else recjax.generate_shop(*TOYS).to_pandas().drop(columns="text")
-    rows, users, _ = index_reviews(recjax.read_reviews(reviews))
-    model, ids, seen = recjax.Recommender.fit(reviews, "blend"), users.ids.to_pylist(), sparse.csr_matrix(rows.seen())
+    rows = Rows.of(recjax.read_reviews(reviews))
+    model, ids, seen = (
+        recjax.Recommender.fit(reviews, "blend"),
+        rows.user_ids.ids.to_pylist(),
+        sparse.csr_matrix(rows.seen()),
+    )
     with threadpoolctl.threadpool_limits(1, "blas"):
         als = AlternatingLeastSquares(iterations=3, random_state=0)
         als.fit(seen, show_progress=False)
@@ -38,4 +42,4 @@ def main(arguments: Arguments) -> None:
 
 if __name__ == "__main__":
     data = DATA._replace(required=False, help="A review table. Default: a generated one of Toys' size.")
-    script("benchmark_top_n", main, data, K_CORE, OUT, *COLUMNS)
+    script("benchmark_top_n", main, data, K_CORE, OUT, *READING)

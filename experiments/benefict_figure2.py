@@ -5,11 +5,11 @@ from pathlib import Path
 
 import numpy as np
 
-from recjax.catalog import RATINGS
-from recjax.cli.verb import COLUMNS, DATA, K_CORE, OUT, SEEDS, Arguments, script
-from recjax.evaluation.comparison import configured, scores, trials
+from recjax.cli.verb import DATA, K_CORE, OUT, READING, SEEDS, Arguments, script
+from recjax.evaluation.comparison import Lineup, scores
+from recjax.pipeline.registry import RATINGS
+from recjax.pipeline.settings import configure
 from recjax.report import plots, tables
-from recjax.settings import configure
 
 MODELS, LAYERS = ("benefict", "benefict-ewp"), range(4)
 PUBLISHED = (
@@ -20,9 +20,10 @@ PUBLISHED = (
 
 def main(arguments: Arguments) -> None:
     """Train each variant for all its epochs, and test it at the epoch with the best validation RMSE."""
-    models = configured(RATINGS, MODELS, arguments.settings)
+    lineup = Lineup(RATINGS, MODELS, arguments.settings)
+    models = lineup.models
     runs = {variant: [] for variant in itertools.product(MODELS, LAYERS)}
-    for trial in trials(arguments.table(), RATINGS, arguments.seeds, "random", arguments.settings, arguments.out):
+    for trial in lineup.trials(arguments.table(), arguments.seeds, "random", arguments.out):
         for (name, layers), own in runs.items():
             own.append(trial.run(configure(models[name], {"layers": layers})))
     tested = {score.model: score for score in scores(runs) if score.metric == "rmse"}
@@ -43,4 +44,4 @@ def main(arguments: Arguments) -> None:
 
 
 if __name__ == "__main__":
-    script("benefict_figure2", main, DATA, OUT, SEEDS, K_CORE, *COLUMNS, settings=True)
+    script("benefict_figure2", main, DATA, OUT, SEEDS, K_CORE, *READING, settings=True)

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from recjax.cli.verb import COLUMNS, DATA, K_CORE, OUT, Arguments, script
+from recjax.cli.verb import DATA, K_CORE, OUT, READING, Arguments, script
 from recjax.report import plots, tables
 
 COUNTS = ("reviews", "users", "items")
@@ -25,4 +25,4 @@ def main(arguments: Arguments) -> None:
 
 
 if __name__ == "__main__":
-    script("benefict_table1", main, DATA, OUT, K_CORE, *COLUMNS)
+    script("benefict_table1", main, DATA, OUT, K_CORE, *READING)

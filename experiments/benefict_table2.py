@@ -2,11 +2,11 @@
 
 from pathlib import Path
 
-from recjax.catalog import RATINGS
-from recjax.cli.verb import COLUMNS, DATA, K_CORE, OUT, SEEDS, Arguments, Flag, script
-from recjax.evaluation.comparison import configured, scores, trials
+from recjax.cli.verb import DATA, K_CORE, OUT, READING, SEEDS, Arguments, Flag, script
+from recjax.evaluation.comparison import Lineup, scores
+from recjax.pipeline.registry import RATINGS
+from recjax.pipeline.settings import configure
 from recjax.report import plots, tables
-from recjax.settings import configure
 
 SOURCES = ("Toys and Games", "Digital Music", "Yelp-Dense", "Yelp-Sparse")
 PUBLISHED = {
@@ -18,12 +18,16 @@ PUBLISHED = {
 
 def main(arguments: Arguments) -> None:
     """Test each model on the same 80/10/10 splits. BENEFICT's epochs and layers are chosen on validation rows."""
-    models = configured(RATINGS, arguments.models, arguments.settings)
+    lineup = Lineup(RATINGS, arguments.models, arguments.settings)
+    models = lineup.models
     runs = {name: [] for name in models}
-    for trial in trials(arguments.table(), RATINGS, arguments.seeds, "random", arguments.settings, arguments.out):
-        for name, model in {name: trial.prepared(model) for name, model in models.items()}.items():
+    for trial in lineup.trials(arguments.table(), arguments.seeds, "random", arguments.out):
+        for name, model in lineup.prepared(trial).items():
             candidates = dict.fromkeys(configure(model, {"layers": layers}) for layers in arguments.depths)
-            runs[name].append(trial.best_of(list(candidates)))
+            run = (
+                trial.best_of(list(candidates)) if len(candidates) > 1 else trial.tuned(*candidates, lineup.given[name])
+            )
+            runs[name].append(run)
     results, data = {(score.model, score.metric): score for score in scores(runs)}, Path(arguments.data).name
     rows = []
     for name in models:
@@ -50,6 +54,6 @@ if __name__ == "__main__":
         Flag("models", "The models. Each is tested against the first.", list, ["bias", "mean", "mf", *PUBLISHED]),
         Flag("depths", "BENEFICT's numbers of layers to search.", list, ["0", "1", "2", "3"]),
         K_CORE,
-        *COLUMNS,
+        *READING,
         settings=True,
     )

@@ -5,10 +5,11 @@ from pathlib import Path
 
 from scipy import sparse
 
-from recjax import catalog, retrieval
-from recjax.cli.verb import COLUMNS, DATA, K_CORE, OUT, SEEDS, Arguments, Flag, script
+from recjax import retrieval
+from recjax.cli.verb import DATA, K_CORE, OUT, READING, SEEDS, Arguments, Flag, script
 from recjax.errors import require_choice
-from recjax.evaluation.comparison import configured, scores, trials
+from recjax.evaluation.comparison import Lineup, scores
+from recjax.pipeline import registry
 from recjax.report import tables
 from recjax.retrieval.model import RetrievalModel
 from recjax.training.model import Fit
@@ -49,23 +50,29 @@ class Als(RetrievalModel):
 
 
 def main(arguments: Arguments) -> None:
-    """Test a task's default on the same splits as its rivals. Changes and p-values are against the first rival."""
+    """Score a task's default on the same splits as its rivals. Changes and p-values are against the first rival.
+
+    The scores are of the validation rows, so that tuning with this script leaves the test rows unread.
+    """
     require_choice("task", arguments.task, RIVALS)
     retrieval.MODELS["als"] = Als
-    models = configured(arguments.task, [*(arguments.rivals or RIVALS[arguments.task]), "default"], arguments.settings)
+    lineup = Lineup(arguments.task, [*(arguments.rivals or RIVALS[arguments.task]), "default"], arguments.settings)
+    models = lineup.models
     default = models["default"]
     if arguments.ablation:
         models |= {f"default without {part}": dataclasses.replace(default, without=part) for part in default.parts}
     runs = {name: [] for name in models}
     table = arguments.table()
-    for trial in trials(table, arguments.task, arguments.seeds, arguments.split, arguments.settings, arguments.out):
+    for trial in lineup.trials(table, arguments.seeds, arguments.split, arguments.out):
         for name, model in models.items():
-            runs[name].append(trial.run(model))
+            run = trial.tuned(model, lineup.given.get(name, ()), arguments.test)
+            runs[name].append(run if arguments.test else dataclasses.replace(run, cases=run.validation))
     results = [s for s in scores(runs, pair_cases=arguments.split == "time") if s.metric in ("rmse", "ndcg@10")]
     rows = [
         [s.model, s.mean, s.std, f"{s.mean / results[0].mean - 1:+.2%}", s.p_value, round(s.seconds)] for s in results
     ]
-    title = f"{catalog.name_of(default)} on {Path(arguments.data).name}, {arguments.seeds} × {arguments.split} split"
+    title = f"{registry.name_of(default)} on {Path(arguments.data).name}, {arguments.seeds} × {arguments.split} split"
+    title += ", test rows" if arguments.test else ", validation rows"
     header = ["model", results[0].metric, "spread", "change", "p", "seconds"]
     print(tables.write_table(Path(arguments.out, f"defaults_{arguments.task}_{arguments.split}"), title, header, rows))
 
@@ -78,10 +85,11 @@ if __name__ == "__main__":
         Flag("task", f"One of {', '.join(RIVALS)}.", required=True),
         Flag("rivals", "The models to compare with, in place of the usual ones.", list),
         Flag("ablation", "Also test the default without each of its parts.", bool, False),
+        Flag("test", "Score the test rows. Ask for it once, after the settings are final.", bool, False),
         Flag("split", "random or time.", str, "random"),
         SEEDS,
         OUT,
         K_CORE,
-        *COLUMNS,
+        *READING,
         settings=True,
     )

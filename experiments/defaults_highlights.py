@@ -6,8 +6,7 @@ from pathlib import Path
 import numpy as np
 
 import recjax
-from recjax.cli.verb import COLUMNS, DATA, K_CORE, OUT, SEEDS, Arguments, Flag, script
-from recjax.data.reviews import Reviews
+from recjax.cli.verb import DATA, K_CORE, OUT, READING, SEEDS, Arguments, Flag, script
 from recjax.encoders import pretrained
 from recjax.evaluation.judge import balanced_sample, judge_highlights
 from recjax.highlights.verdict import Verdict
@@ -20,7 +19,7 @@ def main(arguments: Arguments) -> None:
     for seed in range(arguments.seeds):
         chosen = balanced_sample(reviews, arguments.count, seed)[0]
         held_out, rest = (
-            Reviews(reviews.table.take(chosen)),
+            reviews.take(chosen),
             reviews.keep(~np.isin(np.arange(len(reviews)), chosen), "held out"),
         )
         for part in ("", *(Verdict.parts if arguments.ablation else ())):
@@ -49,5 +48,5 @@ if __name__ == "__main__":
         SEEDS,
         OUT,
         K_CORE,
-        *COLUMNS,
+        *READING,
     )

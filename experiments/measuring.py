@@ -9,6 +9,7 @@ from scipy import sparse
 
 from recjax.data.mapped import Texts
 from recjax.data.rows import Rows
+from recjax.data.vocabulary import Vocabulary
 from recjax.encoders.transformer import TransformerConfig
 
 TOYS = 19_412, 11_924, 167_597  # users, items and reviews of Amazon's Toys and Games
@@ -54,6 +55,6 @@ def generated_rows(users: int, items: int, count: int, rationales: int = 1) -> R
 
     matrix = sparse.csr_array((np.ones(count, np.float32), skewed(rationales), np.arange(count + 1)))
     ratings, texts = np.float32(generator.integers(1, 6, count)), Texts.of([""] * count)
-    return Rows(
-        skewed(users), skewed(items), users + 1, items + 1, ratings, texts, matrix, list(map(str, range(rationales)))
-    )
+    user_ids, item_ids = (Vocabulary(list(map(str, range(ids)))) for ids in (users, items))
+    times, weights, phrases = np.full(count, np.nan), np.ones(count, np.float32), list(map(str, range(rationales)))
+    return Rows(skewed(users), skewed(items), ratings, times, weights, texts, matrix, user_ids, item_ids, phrases)

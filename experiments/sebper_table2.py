@@ -4,8 +4,8 @@ from pathlib import Path
 
 import numpy as np
 
-from recjax.cli.verb import COLUMNS, DATA, K_CORE, OUT, Arguments, script
-from recjax.data.rows import index_reviews
+from recjax.cli.verb import DATA, K_CORE, OUT, READING, Arguments, script
+from recjax.data.rows import Rows
 from recjax.report import plots, tables
 
 COUNTS = ("users", "items", "rationales", "pairs", "triples")
@@ -18,11 +18,19 @@ PUBLISHED = {
 
 def main(arguments: Arguments) -> None:
     """Count an EXTRA folder or a rationale table, beside the published counts."""
-    rows, users, items = index_reviews(arguments.table(need=("user", "item", "rationales")))
+    rows = Rows.of(arguments.table(need=("user", "item", "rationales")))
     pairs = rows.pairs()
     records, rationales = rows.rationales.nonzero()
     triples = np.unique(np.stack([pairs[records], rationales]), axis=1).shape[1]
-    sizes = {Path(arguments.data).name: (len(users), len(items), len(rows.phrases), int(pairs.max()) + 1, triples)}
+    sizes = {
+        Path(arguments.data).name: (
+            len(rows.user_ids),
+            len(rows.item_ids),
+            len(rows.phrases),
+            int(pairs.max()) + 1,
+            triples,
+        )
+    }
     sizes |= PUBLISHED
     header = ["data", *COUNTS, "rationales per pair", "density × 1e10"]
     table = [[name, u, i, e, p, t, t / p, 1e10 * t / (u * i * e)] for name, (u, i, e, p, t) in sizes.items()]
@@ -33,4 +41,4 @@ def main(arguments: Arguments) -> None:
 
 
 if __name__ == "__main__":
-    script("sebper_table2", main, DATA, OUT, K_CORE, *COLUMNS)
+    script("sebper_table2", main, DATA, OUT, K_CORE, *READING)

@@ -5,11 +5,11 @@ from pathlib import Path
 
 import numpy as np
 
-from recjax.catalog import RATIONALES
-from recjax.cli.verb import COLUMNS, DATA, K_CORE, OUT, SEEDS, Arguments, Flag, script
-from recjax.evaluation.comparison import configured, scores, trials
+from recjax.cli.verb import DATA, K_CORE, OUT, READING, SEEDS, Arguments, Flag, script
+from recjax.evaluation.comparison import Lineup, scores
+from recjax.pipeline.registry import RATIONALES
+from recjax.pipeline.settings import configure
 from recjax.report import plots, tables
-from recjax.settings import configure
 
 METRICS = ("ndcg@10", "precision@10", "recall@10", "f1@10")
 MODELS = ["bper", "rand", "pitf", "bper+", "bper-large", "se-bper", "se-bper+"]
@@ -47,12 +47,14 @@ POWERS = ["1e-1", "1e-2", "1e-3", "1e-4", "1e-5"]
 
 
 def main(arguments: Arguments) -> None:
-    """Rank rationales with each model. On each split, its settings are searched on validation rows."""
-    models = configured(RATIONALES, [*arguments.models, "counts"], arguments.settings)
+    """Rank rationales with each model. On each split, its settings and μ are searched on validation rows."""
+    lineup = Lineup(RATIONALES, [*arguments.models, "counts"], arguments.settings)
+    models = lineup.models
     grid = list(itertools.product(arguments.learning_rates, arguments.l2s, arguments.negative_counts))
     runs = {name: [] for name in models}
-    for trial in trials(arguments.table(), RATIONALES, arguments.seeds, "random", arguments.settings, arguments.out):
-        for name, model in {name: trial.prepared(model) for name, model in models.items()}.items():
+    for trial in lineup.trials(arguments.table(), arguments.seeds, "random", arguments.out):
+        for name, model in lineup.prepared(trial).items():
+            model = configure(model, {"mu": None} | lineup.given[name])
             candidates = (configure(model, {"learning_rate": rate, "l2": l2, "negatives": n}) for rate, l2, n in grid)
             runs[name].append(
                 trial.best_of(list(dict.fromkeys(candidates)), {"mu": MUS} if hasattr(model, "mu") else {})
@@ -67,7 +69,7 @@ def main(arguments: Arguments) -> None:
     }
     if swept:
         stem, rows = Path(arguments.out, "sebper_mu"), [[name, *values.values()] for name, values in swept.items()]
-        print("\n" + tables.write_table(stem, "nDCG@10 in % by μ", ["model", *map(str, MUS)], rows, digits=2))
+        print("\n" + tables.write_table(stem, "Test nDCG@10 in % by μ", ["model", *map(str, MUS)], rows, digits=2))
         plots.lines(stem.with_suffix(".png"), {"The weight of the user's side": swept}, "μ", "nDCG@10 in %")
 
 
@@ -78,7 +80,9 @@ def write_table(stem: Path, data: str, runs: dict, results: dict) -> None:
         # The paper's own rows take F1 from the mean precision and the mean recall.
         f1, first = 2 * precision * recall / (precision + recall or 1), results[name, METRICS[0]]
         chosen = " ".join(
-            f"{key}={value}" for key in ("learning_rate", "l2", "negatives") if (value := own[0].settings.get(key))
+            f"{key}={value}"
+            for key in ("learning_rate", "l2", "negatives", "mu")
+            if (value := own[0].settings.get(key)) is not None
         )
         timed = [run for run in own if run.curve]
         epochs = f"{np.mean([run.settings['epochs'] for run in timed]):g}" if timed else None
@@ -118,6 +122,6 @@ if __name__ == "__main__":
         Flag("l2s", "The L2 penalties to search.", list, POWERS),
         Flag("negative_counts", "The numbers of negatives to search.", list, ["2", "3", "4", "5"]),
         K_CORE,
-        *COLUMNS,
+        *READING,
         settings=True,
     )

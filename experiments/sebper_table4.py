@@ -4,9 +4,9 @@ from pathlib import Path
 
 import numpy as np
 
-from recjax.catalog import RATIONALES
-from recjax.cli.verb import COLUMNS, DATA, K_CORE, OUT, SEEDS, Arguments, script
-from recjax.evaluation.comparison import configured, trials
+from recjax.cli.verb import DATA, K_CORE, OUT, READING, SEEDS, Arguments, script
+from recjax.evaluation.comparison import Lineup
+from recjax.pipeline.registry import RATIONALES
 from recjax.report import plots, tables
 
 SOURCES = ("Amazon", "TripAdvisor", "Yelp")
@@ -15,10 +15,11 @@ PUBLISHED_HOURS = {"bper-large": (4.0, 18.9, 31.8), "se-bper": (2.0, 10.8, 21.2)
 
 def main(arguments: Arguments) -> None:
     """Train with batch 32, learning rate 1e-3 and L2 1e-4 until 3 epochs bring no gain. Pretraining is not counted."""
-    models = configured(RATIONALES, list(PUBLISHED_HOURS), arguments.settings)
+    lineup = Lineup(RATIONALES, list(PUBLISHED_HOURS), arguments.settings)
+    models = lineup.models
     runs = {name: [] for name in models}
-    for trial in trials(arguments.table(), RATIONALES, arguments.seeds, "random", arguments.settings, arguments.out):
-        for name, model in {name: trial.prepared(model) for name, model in models.items()}.items():
+    for trial in lineup.trials(arguments.table(), arguments.seeds, "random", arguments.out):
+        for name, model in lineup.prepared(trial).items():
             runs[name].append(trial.validate(model))
     rows = []
     for name, own in runs.items():
@@ -42,4 +43,4 @@ def main(arguments: Arguments) -> None:
 
 
 if __name__ == "__main__":
-    script("sebper_table4", main, DATA, OUT, SEEDS, K_CORE, *COLUMNS, settings=True)
+    script("sebper_table4", main, DATA, OUT, SEEDS, K_CORE, *READING, settings=True)

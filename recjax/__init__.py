@@ -7,7 +7,8 @@ __version__ = "0.1.0"
 
 # Each name is imported on first use, so that `recjax --help` and `recjax inspect` do not wait for JAX.
 _PUBLIC = {
-    "data.reviews": ("Reviews", "read_reviews"),
+    "answers.query": ("Query",),
+    "data.reviews": ("Reviews",),
     "data.shop": ("generate_shop",),
     "encoders.pretrained": ("load_pretrained",),
     "encoders.transformer": ("FlaxAlbertModel", "FlaxBertModel", "TransformerConfig"),
@@ -15,7 +16,9 @@ _PUBLIC = {
     "evaluation.comparison": ("compare",),
     "evaluation.sheets": ("score_study",),
     "highlights.msp": ("best_window", "window_sums"),
+    "io.reader": ("read_reviews",),
     "metrics": ("list_metrics", "mae", "mse", "quadratic_weighted_kappa", "ranking_metrics", "rmse"),
+    "pipeline.texts": ("encode", "extract"),
     "ratings.benefict": ("Tower",),
     "ratings.mf": ("FactorScorer",),
     "rationales.factors": ("RationaleScorer",),
@@ -23,7 +26,6 @@ _PUBLIC = {
     "recommender": ("Recommender",),
     "report.page": ("write_report",),
     "report.study": ("write_study",),
-    "texts": ("encode", "extract"),
 }
 _HOMES = {name: module for module, names in _PUBLIC.items() for name in names}
 

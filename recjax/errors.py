@@ -1,5 +1,6 @@
 """The errors that are no fault of recjax."""
 
+import numbers
 from collections.abc import Collection
 
 
@@ -26,6 +27,14 @@ def require_at_least(least: float, **values: float | None) -> None:
     """Refuses any value that is below `least` or is not finite. None passes."""
     for name, value in values.items():
         require(value is None or least <= value < float("inf"), f"{name} must be at least {least}, not {value}.")
+
+
+def whole_number(name: str, value: object, least: int = 1) -> int:
+    """`value` as an int. 3.0 passes, and 2.5 or "3" does not."""
+    if not isinstance(value, numbers.Real) or not float(value).is_integer():
+        raise InputError(f"{name} must be a whole number, not {value!r}.")
+    require_at_least(least, **{name: int(float(value))})
+    return int(float(value))
 
 
 def require_seed(seed: int) -> None:

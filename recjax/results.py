@@ -1,16 +1,17 @@
 """The records that recjax answers with. They print for a person, show in a notebook, and convert to DataFrames."""
 
-import contextlib
 import dataclasses
 import functools
-import gc
+import itertools
+import re
 import textwrap
 from collections.abc import Iterator, Sequence
-from typing import Any, TypeVar
-
-from recjax import markup
+from typing import Any, ClassVar, TypeVar
 
 Record = TypeVar("Record")
+
+_CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+_CONTEXT_CHARACTERS = 200
 
 
 def fields_of(record: Any) -> dict[str, Any]:
@@ -23,16 +24,33 @@ def _shown(kind: type) -> list[str]:
     return [field.name for field in dataclasses.fields(kind) if field.repr]
 
 
-@contextlib.contextmanager
-def uncollected(pause: bool) -> Iterator[None]:
-    """Around the making of very many records. They hold no cycles, and looking for some takes half of the time."""
-    if pause := pause and gc.isenabled():
-        gc.disable()
-    try:
-        yield
-    finally:
-        if pause:
-            gc.enable()
+def printable(text: str) -> str:
+    """`text` without the control characters through which a review or an id could steer a terminal or a page."""
+    return _CONTROL.sub("\ufffd", text)
+
+
+def pieces(text: str, spans: Sequence[Sequence[int]]) -> list[str]:
+    """`text` cut at the ends of its spans. Every second piece is a span."""
+    return [text[start:end] for start, end in itertools.pairwise([0, *itertools.chain(*spans), len(text)])]
+
+
+def rendered(template: str, **values: Any) -> str:
+    """A template of `report/templates`, filled in. Every value is escaped and made `printable`."""
+    return str(_templates().get_template(template).render(**values))
+
+
+@functools.cache
+def _templates() -> Any:
+    import jinja2
+
+    templates = jinja2.Environment(
+        loader=jinja2.PackageLoader("recjax", "report/templates"),
+        autoescape=True,
+        trim_blocks=True,
+        finalize=lambda value: printable(value) if type(value) is str else value,
+    )
+    templates.filters["pieces"] = pieces
+    return templates
 
 
 def _frame(records: Sequence[Any]) -> Any:
@@ -47,7 +65,7 @@ def _frame(records: Sequence[Any]) -> Any:
 
 
 def _line(text: str) -> str:
-    return markup.printable(" ".join(text.split()))
+    return printable(" ".join(text.split()))
 
 
 def _name(record: Any) -> str:
@@ -64,11 +82,10 @@ def _predicted(prediction: float | None) -> str:
 
 
 class _Shown:
-    def as_html(self) -> str:
-        return f"<p>{markup.escaped(str(self))}</p>"
+    macro: ClassVar[str] = "line"  # which one of cards.html shows it
 
     def _repr_html_(self) -> str:
-        return markup.displayed([self])
+        return rendered("notebook.html", records=[self])
 
 
 class Results(list[Record]):
@@ -78,7 +95,7 @@ class Results(list[Record]):
         return "\n".join(map(str, self))
 
     def _repr_html_(self) -> str | None:
-        return markup.displayed(self) if self and isinstance(self[0], _Shown) else None
+        return rendered("notebook.html", records=self) if self and isinstance(self[0], _Shown) else None
 
     def to_pandas(self) -> Any:
         return _frame(self)
@@ -86,7 +103,7 @@ class Results(list[Record]):
 
 @dataclasses.dataclass(frozen=True)
 class Prediction(_Shown):
-    """`probabilities` gives the chance of each rating, where the model has them."""
+    """`probabilities` gives the probability of each rating, where the model has them."""
 
     user: str
     item: str
@@ -107,6 +124,8 @@ class Quote(_Shown):
     Where it backs a `rationale`, `reviewers` is how many of the item's reviewers said that.
     """
 
+    macro = "quote"
+
     user: str
     item: str
     start: int
@@ -122,17 +141,27 @@ class Quote(_Shown):
     def support(self) -> str:
         return f"({self.reviewers} reviewer{'s' * (self.reviewers != 1)})"
 
-    def __str__(self) -> str:
-        rated = "" if self.rating is None else f", rated {self.rating:g}"
-        return f"“{_line(self.text)}” ({_line(self.user)}{rated})"
+    @property
+    def rated(self) -> str:
+        return "" if self.rating is None else f", rated {self.rating:g}"
 
-    def as_html(self) -> str:
-        return markup.quote(self)
+    def context(self) -> tuple[int, int]:
+        """The part of the review to show around the quote, cut at a space some way off on each side."""
+        review, start, end = self.review, self.start, self.end
+        first = review.find(" ", start - _CONTEXT_CHARACTERS, start) if start > _CONTEXT_CHARACTERS else 0
+        near_the_end = end + _CONTEXT_CHARACTERS >= len(review)
+        last = len(review) if near_the_end else review.rfind(" ", end, end + _CONTEXT_CHARACTERS)
+        return start if first < 0 else first, max(last, end)
+
+    def __str__(self) -> str:
+        return f"“{_line(self.text)}” ({_line(self.user)}{self.rated})"
 
 
 @dataclasses.dataclass(frozen=True, repr=False)
 class Reasons(_Shown):
     """What an item's reviewers praise, what they complain of, and their words. A subclass adds `item` and `title`."""
+
+    macro = "card"
 
     rationales: list[str]
     complaints: list[str]
@@ -142,16 +171,16 @@ class Reasons(_Shown):
         """What follows the item's name."""
         return ""
 
+    def backing(self, phrase: str) -> Quote | None:
+        return next((quote for quote in self.quotes if quote.rationale == phrase), None)
+
     def __repr__(self) -> str:
-        backing, lines = {quote.rationale: quote for quote in self.quotes}, [_name(self) + self.notes()]
+        lines = [_name(self) + self.notes()]
         for mark, phrases in (("+", self.rationales), ("- Good to know:", self.complaints)):
             for phrase in phrases:
-                quote = backing.get(phrase)
+                quote = self.backing(phrase)
                 lines.append(f"{mark} {_line(phrase)}" + (f" {quote.support}\n      {quote}" if quote else ""))
         return "\n  ".join(lines + [str(quote) for quote in self.quotes if quote.rationale is None])
-
-    def as_html(self) -> str:
-        return markup.card(self, self.notes())
 
 
 @dataclasses.dataclass(frozen=True)
@@ -206,6 +235,8 @@ class Description(Reasons):
 class Recommendations(_Shown):
     """One user's list, best first. It iterates and indexes as its `items`."""
 
+    macro = "cards"
+
     user: str
     items: list[Recommendation]
     known_user: bool
@@ -220,15 +251,12 @@ class Recommendations(_Shown):
         return self.items[place]
 
     @property
-    def _heading(self) -> str:
+    def heading(self) -> str:
         return f"For {_line(self.user)}{_unknown(self.known_user)}" + "\n  No item is left." * (not self.items)
 
     def __repr__(self) -> str:
         entries = [f"{place:3}. {textwrap.indent(str(item), '   ').lstrip()}" for place, item in enumerate(self, 1)]
-        return "\n".join([self._heading, *entries])
-
-    def as_html(self) -> str:
-        return f"<p>{markup.escaped(self._heading)}</p>" + "".join(item.as_html() for item in self)
+        return "\n".join([self.heading, *entries])
 
     def to_pandas(self) -> Any:
         return _frame(self.items)
@@ -249,6 +277,8 @@ class Ranking(_Shown):
 class Highlight(_Shown):
     """`spans` count code points of the `review`; `text` is the spans joined by spaces."""
 
+    macro = "highlight"
+
     row: int
     spans: list[list[int]]
     text: str
@@ -257,9 +287,6 @@ class Highlight(_Shown):
 
     def __str__(self) -> str:
         return f"{self.row}  {f'[{self.tone}] ' if self.tone else ''}{_line(self.text)}"
-
-    def as_html(self) -> str:
-        return f'<blockquote dir="auto">{markup.marked(self.review, self.spans, self.tone)}</blockquote>'
 
 
 @dataclasses.dataclass(frozen=True, repr=False)

@@ -8,7 +8,7 @@ import pytest
 
 import recjax
 from recjax.cli.main import main
-from recjax.data.rows import index_reviews
+from recjax.data.rows import Rows
 from recjax.encoders import pretrained
 from recjax.encoders.untrained import write_untrained
 
@@ -36,7 +36,7 @@ def shop():
 
 @pytest.fixture(scope="session")
 def shop_rows():
-    return index_reviews(recjax.generate_shop(users=100, items=40, reviews=1200, rationales=True))[0]
+    return Rows.of(recjax.generate_shop(users=100, items=40, reviews=1200, rationales=True))
 
 
 @pytest.fixture(scope="session")

@@ -1,8 +1,8 @@
 """Small inputs that several tests build."""
 
 import recjax
-from recjax.data.rows import index_reviews
+from recjax.data.rows import Rows
 
 
 def rows_of(**columns):
-    return index_reviews(recjax.read_reviews({name: list(values) for name, values in columns.items()}))[0]
+    return Rows.of(recjax.read_reviews({name: list(values) for name, values in columns.items()}))

@@ -6,9 +6,9 @@ import numpy as np
 import pytest
 
 import recjax
-from recjax import storage
 from recjax.data import shop_words
 from recjax.encoders import pretrained
+from recjax.pipeline import parts
 
 COMPLAINTS = {phrase for d in shop_words.DEPARTMENTS for aspect in d.aspects for phrase in aspect.complaints}
 
@@ -31,7 +31,7 @@ def test_every_reason_is_backed_by_the_items_own_reviews(model, shop):
 
 def test_reviewers_are_counted_once_and_a_pet_phrase_is_not_shown(tiny):
     said = [("a", "x", "great sound"), ("a", "x", "great sound"), ("b", "x", "great sound"), ("c", "x", "awful strap")]
-    said += [("b", "x", "excellent sound"), *(("fan", f"item {n}", "lovely colour") for n in range(3))]
+    said += [("d", "x", "excellent sound"), *(("fan", f"item {n}", "lovely colour") for n in range(3))]
     table = [
         {"user": u, "item": i, "rationales": [phrase], "text": f"Well. Has {phrase}. Yes."} for u, i, phrase in said
     ]
@@ -101,7 +101,7 @@ def test_a_failed_save_leaves_the_old_model_and_the_users_files(model, model_dir
     def full(*_):
         raise OSError("No space left on device")
 
-    monkeypatch.setattr(storage, "save_arrays", full)
+    monkeypatch.setattr(parts, "save_arrays", full)
     with pytest.raises(OSError, match="No space"):
         model.save(folder)
     assert recjax.Recommender.load(folder).summary == model.summary and (folder / "notes.txt").read_text() == "mine"
@@ -122,7 +122,7 @@ def newer(folder):
     [
         (newer, "Upgrade recjax"),
         (lambda folder: (folder / "recjax.json").write_text("{"), "damaged"),
-        (lambda folder: flip(next(folder.glob("*/reviews.parquet"))), "damaged"),
+        (lambda folder: flip(next(folder.glob("*/events.parquet"))), "damaged"),
         (
             lambda folder: flip(
                 max((p for p in folder.glob("*/arrays/**/*") if p.is_file()), key=lambda p: p.stat().st_size)

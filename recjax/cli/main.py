@@ -5,11 +5,27 @@ from collections.abc import Callable, Sequence
 
 import recjax
 from recjax.cli import verbs
-from recjax.cli.verb import CLUSTER, COLUMNS, DATA, JSON, K_CORE, OUT, SEED, SEEDS, Arguments, Flag, Verb, as_command
+from recjax.cli.verb import (
+    CLUSTER,
+    COLUMNS,
+    DATA,
+    JSON,
+    K_CORE,
+    OUT,
+    READING,
+    SEED,
+    SEEDS,
+    Arguments,
+    Flag,
+    Verb,
+    as_command,
+)
 from recjax.errors import require_choice
 
 _MODEL_DIR = Flag("model_dir", "The folder of a trained model.", required=True)
-_ITEMS = Flag("items", "A table with each item's title, such as Amazon's metadata or Yelp's businesses.")
+_ITEMS = Flag(
+    "items", "A table of items with title, categories or description, such as Amazon's metadata or Yelp's businesses."
+)
 _MODEL = _MODEL_DIR, _ITEMS
 _OUT = Flag("out", "The folder to save the model in: new, empty, or an earlier model.", required=True)
 _PAIRS = Flag("pairs", "A table with user and item.", required=True)
@@ -33,7 +49,7 @@ VERBS = dict(
             Flag("report", "The report to write. Default: a new file recjax-demo.html."),
             _ENCODER,
         ),
-        _verb(verbs.inspect, DATA, _ITEMS, K_CORE, JSON, *COLUMNS),
+        _verb(verbs.inspect, DATA, _ITEMS, K_CORE, JSON, *READING),
         _verb(
             verbs.train,
             DATA,
@@ -45,7 +61,7 @@ VERBS = dict(
             K_CORE,
             _ITEMS,
             JSON,
-            *COLUMNS,
+            *READING,
             *CLUSTER,
             settings=True,
         ),
@@ -53,10 +69,10 @@ VERBS = dict(
             verbs.update,
             *_MODEL,
             _OUT,
-            Flag("data", "The reviews to add."),
+            Flag("data", "The reviews, purchases or clicks to add."),
             Flag("forget", "A table with the users to remove."),
             JSON,
-            *COLUMNS,
+            *READING,
             *CLUSTER,
         ),
         _verb(verbs.predict, *_MODEL, _PAIRS, JSON, *COLUMNS),
@@ -65,7 +81,7 @@ VERBS = dict(
             *_MODEL,
             Flag("user", "One user's id."),
             Flag("users", "A table with user."),
-            Flag("history", "The reviews of people who need not be in the model."),
+            Flag("history", "Events of people who need not be in the model, or further ones of --user."),
             _K,
             Flag("candidates", "A table with the only items that may be listed, such as those in stock."),
             Flag("exclude", "A table with items that may not be listed."),
@@ -106,7 +122,7 @@ VERBS = dict(
             DATA,
             Flag("out", "The .jsonl file to write.", required=True),
             K_CORE,
-            *COLUMNS,
+            *READING,
             settings=True,
         ),
         _verb(
@@ -127,12 +143,15 @@ VERBS = dict(
             Flag("task", "ratings, top_n or rationales, where the models' names leave that open."),
             SEEDS,
             Flag("split", "random or time.", str, "random"),
+            Flag(
+                "tune", "Choose learning rates, L2 and μ on validation rows; --notune keeps the defaults.", bool, True
+            ),
             OUT._replace(default=None),
             _ENCODER,
             _EPOCHS,
             K_CORE,
             JSON,
-            *COLUMNS,
+            *READING,
             *CLUSTER,
             settings=True,
         ),
@@ -163,7 +182,7 @@ VERBS = dict(
             _LENGTH,
             SEED,
             JSON,
-            *COLUMNS,
+            *READING,
         ),
         _verb(verbs.models),
     ]

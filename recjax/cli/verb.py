@@ -18,11 +18,10 @@ from absl import flags
 
 import recjax
 from recjax.errors import ClusterError, InputError, require
-from recjax.markup import printable
 from recjax.progress import log
-from recjax.results import fields_of
+from recjax.results import fields_of, printable
 
-_ROLES = ("user", "item", "rating", "text", "summary", "time", "title")
+_ROLES = ("user", "item", "rating", "text", "summary", "time", "weight", "categories", "description", "title")
 _DEFINERS: dict[type, Callable[..., Any]] = {
     str: flags.DEFINE_string,
     int: flags.DEFINE_integer,
@@ -39,7 +38,13 @@ class Flag(NamedTuple):
     required: bool = False
 
 
-COLUMNS = tuple(Flag(f"{role}_column", f"The {role} column, if its name is unusual.") for role in _ROLES)
+COLUMNS = tuple(Flag(f"{role}_column", f"The {role} column, if its name is unusual, or none.") for role in _ROLES)
+# How a review table is read, beside the names of its columns.
+READING = (
+    Flag("rating_scale", "The lowest and the highest rating, such as 1,5. A 0 below that means not rated."),
+    Flag("date_order", "day_first or month_first, for dates such as 01/02/2024."),
+    *COLUMNS,
+)
 DATA = Flag("data", "A file, an EXTRA folder, or a data set's name such as amazon:Digital_Music.", required=True)
 K_CORE = Flag("k_core", "Keep only the users and items with this many reviews.", int, 0)
 SEED = Flag("seed", "The seed of all randomness.", int, 0)
@@ -73,7 +78,8 @@ class Arguments:
         return {name: value for name in names if (value := getattr(self, name)) is not None}
 
     def table(self, **options: Any) -> Any:
-        """The table that --data, --k_core and the column flags describe."""
+        """The table that --data, --k_core and the flags of `READING` describe."""
+        options |= self.given("rating_scale", "date_order")
         reviews = recjax.read_reviews(self.data, columns=self.columns, k_core=self.k_core, **options)
         log.info("%s", reviews)
         return reviews
@@ -144,12 +150,13 @@ class Verb:
             lines += [
                 "",
                 "Every setting of a model is a flag too, such as --learning_rate=0.01. `recjax models` lists them.",
+                "With a question or a model before it, as in --ratings.l2=50, it is for that one alone.",
             ]
         return "\n".join(lines)
 
 
 def _join(where: Sequence[Any]) -> None:
-    from recjax.training import cluster
+    from recjax.compute import cluster
 
     cluster.join(*where)
     # Gloo reports its connections on the descriptor of standard output, which is for results.
@@ -165,7 +172,7 @@ class _Notices(logging.Handler):
 @contextlib.contextmanager
 def as_command() -> Iterator[None]:
     """Shows the library's notices, and turns a user's mistake into one message and exit status 2."""
-    gc.set_threshold(200_000)  # At the usual threshold, the collector takes a fifth of the time of importing JAX.
+    gc.set_threshold(200_000)  # At the usual threshold, the collector adds a tenth to the time of `explain`.
     log.handlers, log.propagate = [_Notices()], False
     log.setLevel(logging.INFO)
     for noisy in ("absl", "huggingface_hub", "matplotlib"):

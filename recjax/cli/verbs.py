@@ -8,7 +8,7 @@ from typing import Any
 import recjax
 from recjax.cli.verb import Arguments, as_json
 from recjax.errors import require
-from recjax.files import require_output_file, write_text, written_aside
+from recjax.io.files import require_output_file, write_text, written_aside
 from recjax.progress import log
 from recjax.report import tables
 
@@ -39,7 +39,7 @@ def demo(arguments: Arguments) -> None:
 
 def inspect(arguments: Arguments) -> None:
     """Show what is read from a table, and what is skipped and why."""
-    options = arguments.given("k_core", "items")
+    options = arguments.given("k_core", "items", "rating_scale", "date_order")
     arguments.show([recjax.read_reviews(arguments.data, columns=arguments.columns, **options).overview()])
 
 
@@ -58,9 +58,12 @@ def update(arguments: Arguments) -> None:
     """Fold new reviews into a model, or remove some users from it."""
     require(len(arguments.given("data", "forget")) == 1, "update needs either --data or --forget.")
     _require_destination(arguments.out)
-    model = recjax.Recommender.load(arguments.model_dir)
-    model = model.update(arguments.data, forget=arguments.forget, items=arguments.items, columns=arguments.columns)
-    _save(model, arguments.out)
+    options = arguments.given("forget", "items", "rating_scale", "date_order")
+    with recjax.Recommender.holding(arguments.out):
+        model = recjax.Recommender.load(arguments.model_dir).update(
+            arguments.data, columns=arguments.columns, **options
+        )
+        _save(model, arguments.out)
     arguments.show([model.summary])
 
 
@@ -72,7 +75,8 @@ def predict(arguments: Arguments) -> None:
 def recommend(arguments: Arguments) -> None:
     """List the best items that a user has not reviewed, with reasons."""
     require(
-        len(arguments.given("user", "users", "history")) == 1, "recommend needs one of --user, --users and --history."
+        arguments.given("user", "users", "history") and len(arguments.given("user", "users")) < 2,
+        "recommend needs one of --user, --users and --history. A history may also stand beside the users.",
     )
     users = arguments.users if arguments.user is None else [arguments.user]
     options = arguments.given("k", "history", "candidates", "exclude", "reasons")
@@ -130,7 +134,7 @@ def encode(arguments: Arguments) -> None:
 
 def compare(arguments: Arguments) -> None:
     """Train and test several models on the same splits."""
-    options = arguments.settings | arguments.given("task", "seeds", "split", "out", "encoder", "epochs")
+    options = arguments.settings | arguments.given("task", "seeds", "split", "out", "tune", "encoder", "epochs")
     scores = recjax.compare(arguments.table(), arguments.models, **options)
     table = tables.comparison_table(scores)
     if arguments.out:
@@ -158,7 +162,10 @@ def judge(arguments: Arguments) -> None:
     """Let a sentiment model judge highlights. This is a model's judgement, not people's."""
     from recjax.evaluation.judge import judge_highlights
 
-    reviews = recjax.read_reviews(arguments.data, columns=arguments.columns, need=("user", "item", "rating", "text"))
+    reading = arguments.given("rating_scale", "date_order")
+    reviews = recjax.read_reviews(
+        arguments.data, columns=arguments.columns, need=("user", "item", "rating", "text"), **reading
+    )
     options = arguments.given("count", "length", "seed", "sentiment_model")
     scores = judge_highlights(_load(arguments), reviews, arguments.methods, **options)
     table = tables.markdown(
@@ -169,11 +176,11 @@ def judge(arguments: Arguments) -> None:
 
 def models(_: Arguments) -> None:
     """List every model with its settings and their defaults."""
-    from recjax import catalog
+    from recjax.pipeline import registry
+    from recjax.pipeline.settings import settings_of
     from recjax.rationales.extraction.extractor import Extractor
-    from recjax.settings import settings_of
 
-    groups = {task: (folder.MODELS, folder.DEFAULT) for task, folder in catalog.TASKS.items()}
+    groups = {task: (folder.MODELS, folder.DEFAULT) for task, folder in registry.TASKS.items()}
     for task, (named, default) in (groups | {"extraction": ({"extractor": Extractor}, None)}).items():
         print(task)
         for name, kind in named.items():
@@ -195,7 +202,7 @@ def _load(arguments: Arguments) -> Any:
 
 
 def _require_destination(folder: str | None) -> None:
-    from recjax.storage import require_destination
+    from recjax.pipeline.storage import require_destination
 
     if folder:
         require_destination(Path(folder).expanduser())

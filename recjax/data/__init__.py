@@ -1,1 +1,1 @@
-"""Tables, ids, splits and the generated shop."""
+"""The data model: events and items, their indices, times, the rating scale, splits, and a generated shop."""

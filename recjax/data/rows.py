@@ -1,8 +1,7 @@
-"""Reviews as the models see them: indices in place of ids."""
+"""`Rows`: the events as the models see them, with indices in place of ids."""
 
 import dataclasses
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -10,56 +9,101 @@ import pyarrow.compute as pc
 from jaxtyping import Bool, Float, Int
 from scipy import sparse
 
+from recjax.data import times
 from recjax.data.mapped import Texts
 from recjax.data.reviews import Reviews
+from recjax.data.scale import RatingScale
+from recjax.data.vocabulary import Vocabulary
 
+SIDES = ("user", "item")
+OTHER_SIDE = {"user": "item", "item": "user"}
 
-class Vocabulary:
-    """Ids and their indices. Every unknown id gets the index `len(vocabulary)`."""
-
-    def __init__(self, ids: pa.Array | pa.ChunkedArray) -> None:
-        self.ids = pc.unique(ids)
-
-    def __len__(self) -> int:
-        return len(self.ids)
-
-    def index(self, ids: Any) -> Int[np.ndarray, " ids"]:
-        ids = ids if isinstance(ids, pa.Array | pa.ChunkedArray) else pa.array(ids, self.ids.type)
-        return np.array(pc.index_in(ids, value_set=self.ids).fill_null(len(self)), np.int32)
-
-    def name(self, indices: Sequence[int] | np.ndarray) -> list[str]:
-        return list(self.ids.take(np.asarray(indices, np.int64)).to_pylist())
+_COLUMNS = ("users", "items", "ratings", "times", "weights", "texts", "rationales")
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
 class Rows:
-    """Some rows of a table.
+    """Some events of a table, which share its vocabularies and its rating scale.
 
-    `user_count` and `item_count` are those of the whole table plus one. The last index never has a row and stands for
-    every unknown id, so to a model a stranger is simply someone with no training rows.
+    `user_count` and `item_count` are the vocabularies' sizes plus one. The last index never has a training row and
+    stands for every unknown id, so to a model a stranger is simply someone with no training rows.
     """
 
     users: Int[np.ndarray, " rows"]
     items: Int[np.ndarray, " rows"]
-    user_count: int
-    item_count: int
-    ratings: Float[np.ndarray, " rows"]  # NaN where the table has no ratings
-    texts: Texts  # empty where the table has no text
+    ratings: Float[np.ndarray, " rows"]  # NaN where a row has none
+    times: Float[np.ndarray, " rows"]  # seconds since 1970 if `dated`, else positions; NaN where a row has none
+    weights: Float[np.ndarray, " rows"]  # such as a play count; 1 where a row has none
+    texts: Texts  # empty where a row has none
     rationales: sparse.csr_array  # rows by phrases, 1 where the row gives that rationale
-    phrases: Sequence[str]
+    user_ids: Vocabulary
+    item_ids: Vocabulary
+    phrases: Sequence[str] = ()
+    scale: RatingScale | None = None
+    dated: bool = False
+
+    @classmethod
+    def of(
+        cls,
+        reviews: Reviews,
+        user_ids: Vocabulary | None = None,
+        item_ids: Vocabulary | None = None,
+        phrases: Vocabulary | None = None,
+    ) -> "Rows":
+        """The rows of a table, by the given vocabularies or else by its own."""
+        table, absent = reviews.table, np.full(len(reviews), np.nan)
+        user_ids = Vocabulary(table["user"]) if user_ids is None else user_ids
+        item_ids = Vocabulary(table["item"]) if item_ids is None else item_ids
+        rows = cls(
+            users=user_ids.index(table["user"]),
+            items=item_ids.index(table["item"]),
+            ratings=np.array(table["rating"] if "rating" in reviews else absent, np.float32),
+            times=times.as_numbers(table["time"]) if "time" in reviews else absent,
+            weights=np.nan_to_num(np.array(table["weight"] if "weight" in reviews else absent, np.float32), nan=1),
+            texts=reviews.texts(),
+            rationales=sparse.csr_array((len(reviews), 0), dtype=np.float32),
+            user_ids=user_ids,
+            item_ids=item_ids,
+            scale=reviews.scale,
+            dated="time" in reviews and table["time"].type == times.DATE,
+        )
+        if "rationales" not in reviews:
+            return rows
+        lists = table["rationales"]
+        return rows.with_rationales(np.asarray(pc.list_parent_indices(lists)), pc.list_flatten(lists), phrases)
 
     def __len__(self) -> int:
         return len(self.users)
 
+    @property
+    def user_count(self) -> int:
+        return len(self.user_ids) + 1
+
+    @property
+    def item_count(self) -> int:
+        return len(self.item_ids) + 1
+
+    def with_rationales(
+        self, rows: Int[np.ndarray, " uses"], phrases: pa.Array | pa.ChunkedArray, vocabulary: Vocabulary | None = None
+    ) -> "Rows":
+        """These rows with rationales: each of `rows` gives the phrase beside it."""
+        vocabulary = Vocabulary(phrases) if vocabulary is None else vocabulary
+        matrix = _marked(rows, vocabulary.index(phrases), (len(self), len(vocabulary)))
+        return dataclasses.replace(self, rationales=matrix, phrases=vocabulary.ids.to_pylist())
+
     def take(self, rows: np.ndarray) -> "Rows":
-        columns = ("users", "items", "ratings", "texts", "rationales")
-        return dataclasses.replace(self, **{name: getattr(self, name)[rows] for name in columns})
+        return dataclasses.replace(self, **{name: getattr(self, name)[rows] for name in _COLUMNS})
 
     def of_users(self, users: Int[np.ndarray, " users"]) -> "Rows":
         return self.take(np.flatnonzero(np.isin(self.users, users)))
 
+    def rated(self) -> "Rows":
+        """The rows that have a rating."""
+        unrated = np.isnan(self.ratings)
+        return self.take(np.flatnonzero(~unrated)) if unrated.any() else self
+
     def pairs(self) -> Int[np.ndarray, " rows"]:
-        """A number for each row's (user, item) pair, from 0. Real files repeat pairs."""
+        """A number for each row's (user, item) pair, from 0. A pair has a row for each time that it occurred."""
         keys = self.users.astype(np.int64) * self.item_count + self.items
         return np.unique(keys, return_inverse=True)[1].astype(np.int32)
 
@@ -67,17 +111,29 @@ class Rows:
         """Each row's user and the number of users, and the same for items: for what treats the two alike."""
         return {"user": (self.users, self.user_count), "item": (self.items, self.item_count)}
 
+    @property
     def liked_from(self) -> float:
-        """Where the top quarter of these rows' scale begins: at 4 of 5."""
-        return float(self.ratings.min() + 0.75 * np.ptp(self.ratings))
+        """The lowest rating that counts as liked. Without a scale, any does."""
+        return self.scale.liked_from if self.scale else -np.inf
 
-    def liked(self, ratings: Float[np.ndarray, " ratings"]) -> Bool[np.ndarray, " ratings"]:
-        """Which `ratings` are that high. Without ratings, all are."""
-        return ~(ratings < self.liked_from())
+    def is_liked(self) -> Bool[np.ndarray, " rows"]:
+        """Which rows are in the top quarter of the scale, or have no rating and so show interest."""
+        return ~(self.ratings < self.liked_from)
 
-    def seen(self) -> sparse.csr_array:
-        """Users by items, 1 where the user has reviewed the item."""
-        return binary(membership(self.users, self.user_count) @ membership(self.items, self.item_count).T)
+    def seen(self, where: Bool[np.ndarray, " rows"] | None = None) -> sparse.csr_array:
+        """Users by items, 1 where the pair has an event, or one in which `where` holds."""
+        rows = slice(None) if where is None else where
+        return _marked(self.users[rows], self.items[rows], (self.user_count, self.item_count))
+
+    def liked(self, liked_from: float | None = None) -> sparse.csr_array:
+        """Users by items, 1 where the pair is rated `liked_from` or more, or has events and no rating."""
+        high = self.ratings >= (self.liked_from if liked_from is None else liked_from)
+        return binary(self.seen() - self.seen(~np.isnan(self.ratings)) + self.seen(high))
+
+
+def _marked(rows: np.ndarray, columns: np.ndarray, shape: tuple[int, int]) -> sparse.csr_array:
+    places = rows.astype(np.int32), columns.astype(np.int32)
+    return binary(sparse.csr_array((np.ones(len(rows), np.float32), places), shape=shape))
 
 
 def membership(groups: Int[np.ndarray, " rows"], count: int) -> sparse.csr_array:
@@ -89,29 +145,3 @@ def membership(groups: Int[np.ndarray, " rows"], count: int) -> sparse.csr_array
 def binary(matrix: sparse.sparray) -> sparse.csr_array:
     """1 wherever `matrix` is not 0, with each row's columns in order."""
     return sparse.csr_array(matrix != 0, dtype=np.float32).sorted_indices()
-
-
-def with_rationales(rows: Rows, lists: pa.Array | pa.ChunkedArray) -> Rows:
-    """`rows` with a list of phrases for each."""
-    flat = pc.list_flatten(lists)
-    phrases = Vocabulary(flat)
-    owners = membership(np.asarray(pc.list_parent_indices(lists), np.int32), len(rows))
-    matrix = binary(owners @ membership(phrases.index(flat), len(phrases)).T)
-    return dataclasses.replace(rows, rationales=matrix, phrases=phrases.ids.to_pylist())
-
-
-def index_reviews(reviews: Reviews) -> tuple[Rows, Vocabulary, Vocabulary]:
-    """The table's rows, and its vocabularies of users and of items."""
-    table, count = reviews.table, len(reviews)
-    users, items = Vocabulary(table["user"]), Vocabulary(table["item"])
-    rows = Rows(
-        users.index(table["user"]),
-        items.index(table["item"]),
-        len(users) + 1,
-        len(items) + 1,
-        np.array(table["rating"] if "rating" in reviews else np.full(count, np.nan), np.float32),
-        reviews.texts(),
-        sparse.csr_array((count, 0), dtype=np.float32),
-        (),
-    )
-    return with_rationales(rows, table["rationales"]) if "rationales" in reviews else rows, users, items

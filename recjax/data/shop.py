@@ -3,9 +3,13 @@
 import random
 
 import numpy as np
+import pyarrow as pa
 
 from recjax.data import shop_words as words
-from recjax.data.reviews import Reviews, read_reviews
+from recjax.data import times
+from recjax.data.items import Items
+from recjax.data.reviews import Reviews
+from recjax.data.scale import RatingScale
 from recjax.errors import require_at_least
 
 _ASPECTS = len(words.DEPARTMENTS[0].aspects)
@@ -45,15 +49,20 @@ def generate_shop(
     writer = random.Random(seed)
     facts = zip(item.tolist(), ratings.tolist(), mentioned.tolist(), pleased.tolist(), strict=True)
     texts, phrases = zip(*(_write(writer, *fact) for fact in facts), strict=True)
+    string, shelved = pa.large_string(), range(items)
+    ids = pa.array([f"{_product(number)}-{number:02}" for number in shelved], string)
+    titles = [f"{_product(number).replace('-', ' ').capitalize()} No. {number}" for number in shelved]
     table = {
-        "user": [f"customer-{number:03}" for number in user.tolist()],
-        "item": [f"{_product(number)}-{number:02}" for number in item.tolist()],
-        "item_title": [f"{_product(number).replace('-', ' ').capitalize()} No. {number}" for number in item.tolist()],
-        "rating": ratings.tolist(),
-        "text": texts,
-        "time": range(_FIRST_SECOND, _FIRST_SECOND + 60 * len(kept), 60),
+        "user": pa.array([f"customer-{number:03}" for number in user.tolist()], string),
+        "item": ids.take(item),
+        "rating": pa.array(ratings, pa.float64()),
+        "text": pa.array(texts, string),
+        "time": pa.array(1000 * (_FIRST_SECOND + 60 * np.arange(len(kept))), times.DATE),
     }
-    return read_reviews(table | ({"rationales": phrases} if rationales else {}))
+    if rationales:
+        table["rationales"] = pa.array(phrases, pa.large_list(string))
+    catalogue = Items.of(pa.table({"item": ids, "title": pa.array(titles, string)}))
+    return Reviews(pa.table(table), {role: role for role in (*table, "title")}, RatingScale(1, 5), catalogue)
 
 
 def _product(item: int) -> str:

@@ -3,10 +3,11 @@
 from typing import NamedTuple
 
 import numpy as np
-from jaxtyping import Bool, Float, Int
+from jaxtyping import Bool, Int
 
-from recjax.data import extra
 from recjax.data.rows import Rows
+
+UNUSED, TRAIN, TEST = 0, 1, 2  # a row's side in an official partition
 
 
 class Split(NamedTuple):
@@ -23,11 +24,11 @@ def random_split(rows: Rows, seed: int, validation: float = 0.1, test: float = 0
     return _cut(np.random.default_rng(seed).permutation(pairs.max() + 1)[pairs], validation, test)
 
 
-def time_split(rows: Rows, times: Float[np.ndarray, " rows"], validation: float = 0.1, test: float = 0.1) -> Split:
+def time_split(rows: Rows, validation: float = 0.1, test: float = 0.1) -> Split:
     """The earliest pairs train and the latest test. A pair's time is that of its last row."""
     pairs = rows.pairs()
     latest = np.full(pairs.max() + 1, -np.inf)
-    np.maximum.at(latest, pairs, times)
+    np.maximum.at(latest, pairs, rows.times)
     return _cut(np.argsort(np.argsort(latest, kind="stable"))[pairs], validation, test)
 
 
@@ -41,7 +42,7 @@ def covering_split(rows: Rows, seed: int, validation: float = 0.1, test: float =
 
 def official_split(rows: Rows, sides: Int[np.ndarray, " rows"], seed: int, validation: float = 0.1) -> Split:
     """One of EXTRA's partitions, with validation rows set aside from its training rows."""
-    return _around(rows, sides == extra.TEST, sides != extra.UNUSED, seed, validation)
+    return _around(rows, sides == TEST, sides != UNUSED, seed, validation)
 
 
 def _cut(ranks: Int[np.ndarray, " rows"], validation: float, test: float) -> Split:

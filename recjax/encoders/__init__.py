@@ -1,1 +1,1 @@
-"""BERT and ALBERT in Flax, and fast, cached encoding."""
+"""Flax BERT and ALBERT, their weights, batched encoding and fine-tuning, and the vector cache."""

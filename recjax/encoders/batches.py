@@ -10,10 +10,10 @@ import numpy as np
 import pyarrow as pa
 from jaxtyping import Array, Float, Int, PyTree
 
+from recjax.compute import devices
 from recjax.encoders.packing import SLOTS, Packed, Place, pack
 from recjax.encoders.transformer import FlaxBertModel
 from recjax.progress import track
-from recjax.training import devices
 
 Places = Int[np.ndarray, " texts"]
 

@@ -5,7 +5,6 @@ import dataclasses
 import functools
 import time
 from collections.abc import Callable, Iterator, Sequence
-from pathlib import Path
 from typing import Any, NamedTuple, Self
 
 import jax
@@ -14,14 +13,14 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from jaxtyping import Float, Int, PyTree
 
+from recjax.compute import cluster, devices
+from recjax.compute.precision import resolve
 from recjax.data.rows import Rows
 from recjax.encoders import batches, pretrained
 from recjax.encoders.cache import VectorCache, text_keys
 from recjax.encoders.transformer import FlaxAlbertModel, FlaxBertModel
 from recjax.errors import require, require_at_least, require_choice
-from recjax.training import cluster, devices
 from recjax.training.model import Model
-from recjax.training.precision import resolve
 
 POOLINGS = ("cls", "mean")
 PRECISIONS = ("float32", "bfloat16", "int8")
@@ -214,6 +213,5 @@ class UsesEncoder(Model):
 
     def prepared(self, rows: Rows) -> Self:
         """Pins the encoder to its present revision, under a name that holds in any working folder."""
-        files = self.text_encoder().files
-        name = str(files.folder) if Path(self.encoder).is_dir() else self.encoder
-        return dataclasses.replace(self, encoder=name, revision=files.revision)
+        name, revision = pretrained.pinned(self.encoder, self.revision)
+        return dataclasses.replace(self, encoder=name, revision=revision)

@@ -5,9 +5,9 @@ import unicodedata
 from collections.abc import Sequence
 from typing import Any
 
+from recjax.compute.blocks import evenly_spaced
 from recjax.encoders.encoder import Encoder
 from recjax.progress import log
-from recjax.training.ranking import spread
 
 MULTILINGUAL = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
 
@@ -18,7 +18,7 @@ _LOST_SHARE = 0.2
 
 def point_out_unreadable(encoder: Encoder, texts: Sequence[str]) -> None:
     foreign = [place for place, text in enumerate(texts) if not text.isascii()]
-    sample = [texts[foreign[number]] for number in spread(len(foreign), _TEXTS_CHECKED)]
+    sample = [texts[foreign[number]] for number in evenly_spaced(len(foreign), _TEXTS_CHECKED)]
     if not sample:
         return
     unknown = set(map(encoder.files.tokenizer.token_to_id, _UNKNOWN_TOKENS))

@@ -83,6 +83,12 @@ def find(name: str, revision: str | None = None) -> Pretrained:
     return found
 
 
+def pinned(name: str, revision: str | None = None) -> tuple[str, str]:
+    """The encoder's name as it holds in any working folder, and its revision."""
+    found = find(name, revision)
+    return str(found.folder) if Path(name).is_dir() else name, found.revision
+
+
 @functools.cache
 def _from_folder(folder: Path, states: tuple[tuple[str, int, int], ...]) -> Pretrained:
     _check(folder, str(folder))

@@ -8,9 +8,9 @@ import numpy as np
 import safetensors
 from jaxtyping import PyTree
 
+from recjax.compute.precision import quantized
 from recjax.encoders.transformer import FlaxAlbertModel, FlaxBertModel
 from recjax.errors import InputError, require
-from recjax.training.precision import quantized
 
 
 @dataclasses.dataclass(frozen=True)

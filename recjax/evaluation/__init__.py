@@ -1,1 +1,1 @@
-"""Comparing models, and judging highlights."""
+"""The comparison protocol, significance tests, the study kit, and a sentiment model as a judge."""

@@ -9,13 +9,15 @@ from typing import Any
 
 import numpy as np
 
-from recjax import catalog
-from recjax.catalog import RATINGS, RATIONALES, TOP_N
-from recjax.data.reviews import Reviews, read_reviews
+from recjax.data.reviews import Reviews
 from recjax.errors import require, require_at_least, require_choice
 from recjax.evaluation.protocol import Run, Trial
-from recjax.files import PathLike, require_writable
-from recjax.rationales.extraction.extractor import extractor_for
+from recjax.io.files import PathLike, require_writable
+from recjax.io.reader import read_reviews
+from recjax.pipeline import registry
+from recjax.pipeline.recipe import settings_for
+from recjax.pipeline.registry import RATINGS, RATIONALES, TOP_N
+from recjax.pipeline.settings import configure
 from recjax.results import Results
 from recjax.training.model import mean_quality
 
@@ -59,50 +61,56 @@ def compare(
     k_core: int = 0,
     columns: Mapping[str, str] | None = None,
     out: PathLike | None = None,
+    tune: bool = True,
     **settings: Any,
 ) -> Results[Score]:
     """Trains and tests `models` on the same `seeds` splits. Comparisons of rationale rankers always include `counts`.
 
-    `settings` go to each model that has them. Finished runs are kept under `out`, and are not run again.
+    `settings` go to each model that has them. With `tune`, validation rows choose the factorization models' learning
+    rate, L2 and μ, unless those are given. Finished runs are kept under `out`, and hold until data or code changes.
     """
     names = list(dict.fromkeys(name.strip() for name in (models.split(",") if isinstance(models, str) else models)))
     require(names, "Name at least one model.")
-    tasks = {catalog.task_of(name) for name in names if name != "default"}
+    tasks = {registry.task_of(name) for name in names if name != "default"}
     if task is not None:
-        require_choice("task", task, catalog.PREDICTORS)
+        require_choice("task", task, registry.PREDICTORS)
         tasks.add(task)
     require(len(tasks) <= 1, f"These models answer different questions ({', '.join(sorted(tasks))}). Compare one kind.")
     table = read_reviews(reviews, columns=columns, k_core=k_core)
     task = tasks.pop() if tasks else _task_for(table)
     names += ["counts"] * (task == RATIONALES and "counts" not in names)
-    configs = configured(task, names, settings)
+    lineup = Lineup(task, names, settings)
 
     runs: dict[str, list[Run]] = {name: [] for name in names}
     activity = []
-    for trial in trials(table, task, seeds, split, settings, out):
-        for name, config in {name: trial.prepared(config) for name, config in configs.items()}.items():
-            runs[name].append(trial.run(config))
+    for trial in lineup.trials(table, seeds, split, out):
+        for name, model in lineup.prepared(trial).items():
+            runs[name].append(trial.tuned(model, lineup.given[name]) if tune else trial.run(model))
         activity.append(trial.test_user_activity())
     # Every seed gives the same split by time, so only the test cases vary there.
     return scores(runs, np.concatenate(activity) if task == RATINGS else None, pair_cases=split == "time")
 
 
-def configured(task: str, names: Sequence[str], settings: Mapping[str, Any]) -> dict[str, Any]:
-    """The named models, each with those of `settings` that it has. A setting that none has is refused."""
-    models = {name: catalog.create(task, name, settings) for name in names}
-    catalog.require_settings(settings, models.values(), extracting=task == RATIONALES)
-    return models
+class Lineup:
+    """The `models` of one task by name, each with the settings that it was `given`. One that none has is refused."""
 
+    def __init__(self, task: str, names: Sequence[str], settings: Mapping[str, Any]) -> None:
+        plain = {name: registry.create(task, name, {}) for name in names}
+        own, self._extractor = settings_for([(task, model) for model in plain.values()], settings, task == RATIONALES)
+        self._task, self.given = task, dict(zip(plain, own, strict=True))
+        self.models = {name: configure(model, self.given[name]) for name, model in plain.items()}
 
-def trials(
-    reviews: Reviews, task: str, seeds: int, split: str, settings: Mapping[str, Any], out: PathLike | None
-) -> Iterator[Trial]:
-    """A trial for each seed, which keeps its runs under `out`."""
-    require_at_least(1, seeds=seeds)
-    folder = None if out is None else Path(out, "runs")
-    if folder:
-        require_writable(folder / "run")
-    return (Trial(reviews, task, seed, split, extractor_for(settings), folder) for seed in range(seeds))
+    def trials(self, reviews: Reviews, seeds: int, split: str, out: PathLike | None) -> Iterator[Trial]:
+        """A trial for each seed, which keeps its runs under `out`."""
+        require_at_least(1, seeds=seeds)
+        folder = None if out is None else Path(out, "runs")
+        if folder:
+            require_writable(folder / "run")
+        return (Trial(reviews, self._task, seed, split, self._extractor, folder) for seed in range(seeds))
+
+    def prepared(self, trial: Trial) -> dict[str, Any]:
+        """The models, once it is known that all of them can run."""
+        return {name: trial.prepared(model) for name, model in self.models.items()}
 
 
 def _task_for(reviews: Reviews) -> str:

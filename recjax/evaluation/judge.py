@@ -7,15 +7,16 @@ from typing import Any
 import numpy as np
 from jaxtyping import Bool, Float
 
-from recjax.catalog import HIGHLIGHTS, RATINGS
 from recjax.data.reviews import Reviews
-from recjax.data.rows import index_reviews
+from recjax.data.rows import Rows
 from recjax.encoders.encoder import Encoder
 from recjax.errors import require, require_at_least
-from recjax.highlights.model import LENGTH, Span, whole_words
+from recjax.highlights.model import LENGTH
+from recjax.pipeline.registry import HIGHLIGHTS, RATINGS
 from recjax.ratings.benefict import Benefict
 from recjax.recommender import Recommender
-from recjax.results import Results
+from recjax.results import Results, pieces
+from recjax.text.segment import Span, whole_words
 
 SENTIMENT_MODEL = "distilbert/distilbert-base-uncased-finetuned-sst-2-english"
 
@@ -49,16 +50,15 @@ def sentiment(texts: Sequence[str], model: str = SENTIMENT_MODEL) -> Float[np.nd
 
 def balanced_sample(reviews: Reviews, count: int, seed: int) -> tuple[np.ndarray, Bool[np.ndarray, " sample"]]:
     """Up to `count` rows with text, half from each end of the rating scale, and which of them are from the top."""
-    rows, generator = index_reviews(reviews)[0], np.random.default_rng(seed)
-    mirrored = rows.ratings.min() + rows.ratings.max() - rows.ratings
+    rows, generator = Rows.of(reviews), np.random.default_rng(seed)
+    assert rows.scale
+    mirrored = rows.scale.low + rows.scale.high - rows.ratings
     sides = [
-        generator.permutation(np.intersect1d(np.flatnonzero(rows.liked(each)), rows.texts.written()))
+        generator.permutation(np.intersect1d(np.flatnonzero(each >= rows.liked_from), rows.texts.written()))
         for each in (rows.ratings, mirrored)
     ]
     half = min(count // 2, *map(len, sides))
-    require(
-        half and np.ptp(rows.ratings), "Judging needs reviews with text and a high rating, and some with a low one."
-    )
+    require(half, "Judging needs reviews with text and a high rating, and some with a low one.")
     return np.concatenate([side[:half] for side in sides]), np.arange(2 * half) < half
 
 
@@ -76,11 +76,12 @@ def judge_highlights(
     from scipy import stats
 
     require_at_least(2, count=count)
+    require(HIGHLIGHTS in model.fits, "This model cannot highlight. Train without --model, on a table with text.")
     trained_on = set(model.reviews["text"]) if "text" in model.reviews else set()
     unseen = reviews.keep(np.array([text not in trained_on for text in reviews["text"]]), "in the model")
     require(len(unseen), "The model was trained on all of these reviews. Give others.")
     chosen, positive = balanced_sample(unseen, count, seed)
-    sample = Reviews(unseen.table.take(chosen))
+    sample = unseen.take(chosen)
     texts = sample["text"]
     baselines = _baselines(model, texts, length, seed)
     spans: dict[str, Any] = {
@@ -111,15 +112,14 @@ def _baselines(model: Recommender, texts: Sequence[str], length: int, seed: int)
 
 def without(text: str, spans: Sequence[Sequence[int]]) -> str:
     """`text` with the spans cut out."""
-    edges = [0, *(edge for span in spans for edge in span), len(text)]
-    return "".join(text[start:end] for start, end in zip(edges[::2], edges[1::2], strict=True))
+    return "".join(pieces(text, spans)[::2])
 
 
 def _rating_shift(model: Recommender, sample: Reviews, shortened: list[str]) -> float | None:
     fit = model.fits.get(RATINGS)
     if fit is None or not isinstance(fit.model, Benefict):
         return None
-    _, users, items = index_reviews(model.reviews)
-    pairs = users.index(sample["user"]), items.index(sample["item"])
+    rows = model.rows
+    pairs = rows.user_ids.index(sample["user"]), rows.item_ids.index(sample["item"])
     before, after = (fit.model.predict_with(fit.arrays, *pairs, texts) for texts in (sample["text"], shortened))
     return float(np.abs(after - before).mean())

@@ -6,29 +6,29 @@ import hashlib
 import json
 import threading
 import time
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 import psutil
 
-from recjax import catalog
-from recjax.catalog import RATINGS, RATIONALES
-from recjax.corpus import Corpus
+from recjax.compute import devices
 from recjax.data import splits
 from recjax.data.reviews import Reviews
 from recjax.data.rows import Rows
-from recjax.data.times import sortable_times
 from recjax.errors import require, require_choice, require_seed
+from recjax.pipeline import registry
+from recjax.pipeline.fitting import with_rationales
+from recjax.pipeline.registry import RATINGS, RATIONALES
+from recjax.pipeline.settings import settings_of
 from recjax.progress import log
 from recjax.rationales.extraction.extractor import Extractor
-from recjax.settings import settings_of
-from recjax.training import devices
 from recjax.training.checkpoints import fingerprint, job, kept
 from recjax.training.loop import DivergedError
 from recjax.training.model import Fit, Predictor, mean_quality
-from recjax.training.ranking import NDCG
+from recjax.training.ranker import NDCG
+from recjax.training.search import climb
 
 Result = TypeVar("Result")
 Variants = Mapping[str, Sequence[Any]]
@@ -66,7 +66,7 @@ class Trial:
     one for `seed`. With `split="time"`, the latest rows are held out. Rating models are scored as the training rows
     left them; rankers first take in the validation rows, which are part of a user's history by then.
 
-    Finished runs are kept in `folder`, if one is given, and are not run again.
+    Finished runs are kept in `folder`, if one is given, and are not run again until the data or the code changes.
     """
 
     def __init__(
@@ -82,11 +82,15 @@ class Trial:
         require_seed(seed)
         devices.keep_compilations()
         self.task, self.seed, self._folder, self._extractor = task, seed, folder, extractor or Extractor()
-        self._corpus = Corpus(reviews)
-        rows = self._corpus.rows
+        self._reviews, self._given = reviews, Rows.of(reviews)
+        rows = self._given
         if split == "time":
-            require("time" in reviews, "A split by time needs a date column. Point to it with --time_column.")
-            self.split = splits.time_split(rows, sortable_times(reviews["time"]))
+            require(
+                not (undated := int(np.isnan(rows.times).sum())),
+                f"A split by time needs a date in each row, and {undated:,} have none that was read. Add them, name "
+                "their column with --time_column or their order with --date_order, or split at random.",
+            )
+            self.split = splits.time_split(rows)
         elif task != RATIONALES:
             self.split = splits.random_split(rows, seed)
         elif reviews.partitions is not None and seed < reviews.partitions.shape[1]:
@@ -98,13 +102,13 @@ class Trial:
     @functools.cached_property
     def rows(self) -> Rows:
         if self.task != RATIONALES:
-            return self._corpus.rows
-        return self._corpus.with_rationales(self._extractor, self.split.train).rows
+            return self._given
+        return with_rationales(self._reviews, self._given, self._extractor, self.split.train)[0]
 
     def prepared(self, model: Predictor) -> Predictor:
         """`model`, once it is known that it can run here."""
-        catalog.require_answerable(self._corpus.reviews, model)
-        return model.prepared(self._corpus.rows)
+        registry.require_answerable(self._reviews, model)
+        return model.prepared(self._given)
 
     def run(self, model: Predictor, variants: Variants | None = None) -> Run:
         """Trains `model` and scores it on the test rows.
@@ -116,37 +120,42 @@ class Trial:
 
     def best_of(self, candidates: Sequence[Predictor], variants: Variants | None = None) -> Run:
         """`run` for the candidate that does best on the validation rows. One that diverges is passed over."""
-        tried = self._tried([self.prepared(model) for model in candidates])
-        model, run, fit = min(tried, key=lambda entry: _validation_loss(entry[1]))
-        return self._kept(f"{model} test {variants}", lambda: self._test(model, run, fit, variants or {}))
+        search = _Search(self._validated)
+        min(map(self.prepared, candidates), key=search.loss)
+        return self._tested(search.best(), variants or {})
+
+    def tuned(self, model: Predictor, fixed: Collection[str] = (), test: bool = True) -> Run:
+        """`run`, once the model's usual settings, but for those that are `fixed`, are chosen on the validation rows.
+
+        Without `test`, the test rows stay unread, and `cases` is empty.
+        """
+        freed = {name: None for name in model.freed if name not in fixed}
+        searched = {name: factor for name, factor in model.searched.items() if name not in fixed}
+        search, start = _Search(self._validated), self.prepared(dataclasses.replace(model, **freed))
+        search.loss(climb(start, searched if len(self.split.validation) else {}, search.loss))
+        return self._tested(search.best(), {}) if test else search.best().run
 
     def validate(self, model: Predictor) -> Run:
         """Trains `model` and leaves the test rows unread, so `cases` is empty."""
-        return next(self._tried([self.prepared(model)]))[1]
+        return self._validated(self.prepared(model)).run
 
-    def _tried(self, models: Sequence[Predictor]) -> Iterator[tuple[Predictor, Run, Fit[Any] | None]]:
-        """Each model with its validation run, and its fit unless the run was kept from before."""
-        failures = 0
-        for model in models:
-            fits: list[Fit[Any]] = []
-            try:
-                run = self._kept(str(model), functools.partial(self._fit, model, fits.append))
-            except DivergedError:
-                log.warning("%s diverged.", model)
-                if (failures := failures + 1) == len(models):
-                    raise
-            else:
-                yield model, run, fits.pop() if fits else None
+    def _validated(self, model: Predictor) -> "_Tried":
+        fits: list[Fit[Any]] = []
+        run = self._kept(model, "validation", functools.partial(self._fit, model, fits.append))
+        return _Tried(model, run, fits.pop() if fits else None)
 
-    def _kept(self, description: str, work: Callable[[], Run]) -> Run:
+    def _tested(self, tried: "_Tried", variants: Variants) -> Run:
+        return self._kept(tried.model, f"test {variants}", lambda: self._test(*tried, variants))
+
+    def _kept(self, model: Predictor, stage: str, work: Callable[[], Run]) -> Run:
         if self._folder is None:
             return work()
-        path = self._folder / f"{fingerprint(description, self._identity)}.npz"
+        path = self._folder / f"{fingerprint(f'{model} {stage}', self._identity, type(model))}.npz"
         with job():
             return _from_arrays(kept(path, lambda: _as_arrays(work())))
 
     def _fit(self, model: Predictor, keep: Callable[[Fit[Any]], None]) -> Run:
-        log.info("Training %s on split %d.", catalog.name_of(model), self.seed + 1)
+        log.info("Training %s on split %d.", registry.name_of(model), self.seed + 1)
         known, validation = self.rows.take(self.split.train), self.rows.take(self.split.validation)
         fit, seconds, peak = _measured(lambda: model.fit(known, validation or None, self.seed))
         keep(fit)
@@ -172,16 +181,54 @@ class Trial:
     @functools.cached_property
     def _identity(self) -> list[Any]:
         rows = self.rows
-        digest = hashlib.sha256(repr((self.seed, rows.phrases)).encode())
+        digest = hashlib.sha256(repr((self.task, self.seed, rows.phrases, rows.scale)).encode())
         for text in rows.texts:
             digest.update(repr(text).encode())
-        numbers = [rows.users, rows.items, rows.ratings, rows.rationales.indices, rows.rationales.indptr, *self.split]
+        numbers = [rows.users, rows.items, rows.ratings, rows.times, rows.weights]
+        numbers += [rows.rationales.indices, rows.rationales.indptr, *self.split]
         return [np.frombuffer(fingerprint(digest.hexdigest(), numbers).encode(), np.uint8)]
 
     def test_user_activity(self) -> np.ndarray:
-        """For each test row, how many training rows its user has."""
+        """For each rated test row, how many training rows its user has."""
         users = self.rows.users
-        return np.bincount(users[self.split.train], minlength=self.rows.user_count)[users[self.split.test]]
+        return np.bincount(users[self.split.train], minlength=self.rows.user_count)[
+            self.rows.take(self.split.test).rated().users
+        ]
+
+
+class _Tried(NamedTuple):
+    """A model with its validation run, and its fit unless the run was kept from before."""
+
+    model: Predictor
+    run: Run
+    fit: Fit[Any] | None
+
+
+class _Search:
+    """Tries each model once, and holds the fit of the best alone."""
+
+    def __init__(self, validated: Callable[[Predictor], _Tried]) -> None:
+        self._validated, self._losses = validated, dict[Predictor, float]()
+        self._best: _Tried | DivergedError | None = None
+
+    def loss(self, model: Predictor) -> float:
+        if model not in self._losses:
+            lowest = min(self._losses.values(), default=np.inf)
+            try:
+                tried = self._validated(model)
+            except DivergedError as error:
+                log.warning("%s diverged.", model)
+                self._losses[model], self._best = np.inf, self._best or error
+            else:
+                self._losses[model] = _validation_loss(tried.run)
+                self._best = tried if self._losses[model] < lowest else self._best
+        return self._losses[model]
+
+    def best(self) -> _Tried:
+        if isinstance(self._best, DivergedError):
+            raise self._best
+        assert self._best
+        return self._best
 
 
 def _validation_loss(run: Run) -> float:

@@ -11,12 +11,13 @@ from typing import Any
 
 import numpy as np
 
-from recjax.data.columns import Wanted
-from recjax.data.formats import read_file
-from recjax.data.streams import read_text
-from recjax.data.values import to_id, to_rating
 from recjax.errors import InputError, require, require_at_least, require_seed
-from recjax.files import PathLike
+from recjax.io import formats
+from recjax.io.columns import Names, Wanted
+from recjax.io.files import PathLike
+from recjax.io.roles import Roles
+from recjax.io.streams import read_text
+from recjax.io.values import read_rating
 from recjax.metrics import quadratic_weighted_kappa
 from recjax.results import Results
 
@@ -106,25 +107,28 @@ def score_study(study: PathLike, sheets: Sequence[PathLike]) -> Results[StudySco
 
 def _read_sheet(path: Path, codes: Sequence[str]) -> list[list[int]]:
     """Each code's scores, whatever the order of the sheet's rows."""
-    roles = {"code": "code", **{statement: statement for statement in STATEMENTS}}
-    blocks, found = read_file(path, Wanted(roles, needed=list(roles))), {}
-    for sheet, row in ((block, row) for block in blocks for row in range(len(block.cells["code"]))):
-        code = (to_id(sheet.cells["code"][row]) or "").lower()
-        require(
-            code in codes, f"{sheet.where(row)}: the code {code!r} is not of this study. Check the sheet and the key."
-        )
-        require(code not in found, f"{sheet.where(row)}: the code {code} stands twice. Remove one of the rows.")
-        found[code] = [_score(sheet.cells[name][row], f"{sheet.where(row)} ({code}): {name}") for name in STATEMENTS]
+    roles, found = ["code", *STATEMENTS], {}
+    wanted = Wanted({role: Names([role.lower()]) for role in roles}, roles)
+    with formats.opened(path, wanted) as sheet:
+        places = Roles(sheet, wanted).places
+        for row, cells in enumerate(zip(*(sheet.column(places[role]).to_pylist() for role in roles), strict=True)):
+            code, *scores = ("" if cell is None else str(cell).strip() for cell in cells)
+            code, where = code.lower(), sheet.where(row)
+            require(code in codes, f"{where}: the code {code!r} is not of this study. Check the sheet and the key.")
+            require(code not in found, f"{where}: the code {code} stands twice. Remove one of the rows.")
+            found[code] = [
+                _score(cell, f"{where} ({code}): {name}") for name, cell in zip(STATEMENTS, scores, strict=True)
+            ]
     missing = [code for code in codes if code not in found]
     require(not missing, f"{path} lacks the rows {', '.join(missing[:10])}. Put them back and score them.")
     return [found[code] for code in codes]
 
 
-def _score(cell: Any, place: str) -> int:
+def _score(cell: str, place: str) -> int:
     try:
-        score = to_rating(cell)
+        score = read_rating(cell)[0]
     except ValueError:
         score = math.nan
     if score is None or score not in _SCORES:
-        raise InputError(f"{place} is {repr(cell) if to_id(cell) else 'blank'}. Give a whole number from 1 to 5.")
+        raise InputError(f"{place} is {repr(cell) if cell else 'blank'}. Give a whole number from 1 to 5.")
     return int(score)

@@ -3,7 +3,6 @@
 import abc
 import dataclasses
 import itertools
-import unicodedata
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple, Self
 
@@ -15,11 +14,10 @@ from recjax.encoders import pretrained
 from recjax.encoders.encoder import UsesEncoder
 from recjax.highlights.msp import best_window
 from recjax.progress import track
+from recjax.text.segment import Span, whole_words
 from recjax.training.model import Arrays, Fit
 
 LENGTH = 20
-
-Span = tuple[int, int]
 
 _TEXTS_PER_BLOCK = 256
 _MOST_TOKENS = 2048
@@ -88,27 +86,3 @@ def best_spans(
         for text, (starts, ends), start, end in zip(texts[block], offsets[block], *window, strict=False):
             spans.append([whole_words(text, int(starts[start]), int(ends[end - 1]))] if end > start else [])
     return spans
-
-
-def whole_words(text: str, start: int, end: int) -> Span:
-    """The span without white space at its ends, and widened until it cuts no word."""
-    while start < end - 1 and text[start].isspace():
-        start += 1
-    while start < end - 1 and text[end - 1].isspace():
-        end -= 1
-    while _in_word(text, start - 1) and _in_word(text, start):
-        start -= 1
-    while _in_word(text, end - 1) and _in_word(text, end):
-        end += 1
-    return start, end
-
-
-def _in_word(text: str, place: int) -> bool:
-    if not 0 <= place < len(text):
-        return False
-    character = text[place]
-    if character in "'’":
-        return text[place - 1 : place].isalnum() and text[place + 1 : place + 2].isalnum()
-    # Wide characters belong to scripts that put no spaces between words.
-    letter = character.isalnum() or character == "_" or unicodedata.category(character).startswith("M")
-    return letter and unicodedata.east_asian_width(character) != "W"

@@ -1,23 +1,22 @@
 """The most central sentence of a review (Mihalcea and Tarau 2004)."""
 
 import dataclasses
-import re
 from collections.abc import Sequence
 
 import numpy as np
 from jaxtyping import Float
 
-from recjax.highlights.model import Highlighter, Marked, Span, Tokens, whole_words
-from recjax.highlights.tfidf import WORD
+from recjax.highlights.model import Highlighter, Marked, Tokens
+from recjax.text import segment
+from recjax.text.segment import Span, whole_words
 from recjax.training.model import Arrays
 
-_SENTENCE = re.compile(r"\w(?:[^.!?\n]|(?<=\d)\.(?=\d))*[.!?]*")
 _DAMPING = 0.85
 
 
 def sentence_ranks(sentences: Sequence[str]) -> Float[np.ndarray, " sentences"]:
     """PageRank over sentences, joined by |shared words| / (ln |A| + ln |B|)."""
-    words = [WORD.findall(sentence.lower()) for sentence in sentences]
+    words = list(map(segment.words, sentences))
     sets, logs = [set(each) for each in words], np.log([len(each) for each in words])
     weights = np.array([[len(a & b) for b in sets] for a in sets]) / np.maximum(logs + logs[:, None], np.log(2))
     np.fill_diagonal(weights, 0)
@@ -34,7 +33,7 @@ class TextRank(Highlighter):
 
 
 def _best(text: str, tokens: Tokens, length: int) -> list[Span]:
-    spans = np.array([sentence.span() for sentence in _SENTENCE.finditer(text)], int).reshape(-1, 2)
+    spans = np.array([span for span in segment.sentences(text) if segment.WORD.search(text, *span)], int).reshape(-1, 2)
     firsts, lasts = np.searchsorted(tokens.ends, spans[:, 0], "right"), np.searchsorted(tokens.starts, spans[:, 1])
     spans, firsts, counts = (array[lasts > firsts] for array in (spans, firsts, lasts - firsts))
     if not len(spans):

@@ -9,17 +9,17 @@ import numpy as np
 from jaxtyping import Float, Int
 from scipy import sparse
 
-from recjax.data import english
+from recjax.compute.blocks import evenly_spaced
+from recjax.compute.linear import ridge, scaled
 from recjax.data.rows import Rows
 from recjax.highlights.model import Highlighter, Marked, Tokens, best_spans
-from recjax.training.linear import ridge, scaled
+from recjax.text import english
 from recjax.training.model import Ablatable, Arrays, Fit
-from recjax.training.ranking import spread
 
-_PAIR_BUCKETS = 2**18
+# What the weights depend on, and so is saved with them.
+_CONSTANTS = {"pair_buckets": 2**18, "pair_multiplier": 1_000_003, "negation_reach": 4}
 _MOST_REVIEWS = 50_000
 _TEXTS_PER_BLOCK = 4096
-_NEGATION_REACH = 4
 _VALENCE_WEIGHT = 0.15
 _PLAIN, _NEGATION, _COMMA, _STOP = range(4)
 _PUNCTUATION = {",": _COMMA, ";": _COMMA, ":": _COMMA, ".": _STOP, "!": _STOP, "?": _STOP}
@@ -29,9 +29,9 @@ _PUNCTUATION = {",": _COMMA, ";": _COMMA, ":": _COMMA, ".": _STOP, "!": _STOP, "
 class Verdict(Highlighter, Ablatable):
     """The run of tokens that says most for the review's own verdict, marked as praise or complaint.
 
-    A review's rating is modelled as the sum of its tokens' scores over the root of their number. A token's score comes
-    from itself, whether it is negated, and its neighbour. The scores start at a sentiment lexicon's, which is all that
-    a table without ratings gets.
+    A review's rating is modelled as the sum of its tokens' scores over the square root of their number. A token's
+    score comes from itself, whether it is negated, and its neighbour. The scores start at a sentiment lexicon's, which
+    is all that a table without ratings gets.
     """
 
     parts = ("ratings", "lexicon", "clauses")
@@ -44,16 +44,17 @@ class Verdict(Highlighter, Ablatable):
         prior = (
             _VALENCE_WEIGHT
             * self.uses("lexicon")
-            * np.concatenate([valences, -0.5 * valences, np.zeros(_PAIR_BUCKETS)])
+            * np.concatenate([valences, -0.5 * valences, np.zeros(_CONSTANTS["pair_buckets"])])
         )
-        arrays = {"kinds": kinds, "weights": np.float32(prior), "rows": np.array(len(train))}
-        written = train.texts.written()
-        rows = train.take(written[spread(len(written), _MOST_REVIEWS)])
-        liked = train.liked(rows.ratings)
+        arrays = {"kinds": kinds, "weights": np.float32(prior), "rows": len(train), "constants": _CONSTANTS}
+        rated = train.rated()
+        written = rated.texts.written()
+        rows = rated.take(written[evenly_spaced(len(written), _MOST_REVIEWS)])
+        liked = rows.is_liked()
         if liked.all() or not liked.any() or not self.uses("ratings"):
             return Fit(self, arrays)
 
-        features = [_features(tokens.ids, kinds).ravel() for tokens in self.tokens(rows.texts)]
+        features = [_features(tokens.ids, arrays).ravel() for tokens in self.tokens(rows.texts)]
         lengths = np.array(list(map(len, features)))
         values = np.repeat(np.float32(np.maximum(lengths / 2, 1) ** -0.5), lengths)
         design = sparse.csr_array(
@@ -67,8 +68,8 @@ class Verdict(Highlighter, Ablatable):
         return Fit(self, arrays | {"weights": np.float32(prior + learned)})
 
     def refit(self, fit: Fit[Self], rows: Rows, seed: int) -> Fit[Self]:
-        """Keeps the scores while the table grows, until it is twice as long as the one that they were learned from."""
-        return fit if fit.arrays["rows"] <= len(rows) < 2 * fit.arrays["rows"] else self.fit(rows, None, seed)
+        """Keeps the scores while the table grows. An update that changes much of it learns every model again."""
+        return fit if fit.arrays["rows"] <= len(rows) else self.fit(rows, None, seed)
 
     def _vocabulary(self) -> tuple[Int[np.ndarray, " vocabulary"], Float[np.ndarray, " vocabulary"]]:
         """Each token's kind, and its valence in the lexicon."""
@@ -89,7 +90,7 @@ class Verdict(Highlighter, Ablatable):
         return marks
 
     def _mark(self, arrays: Arrays, texts: Sequence[str], block: list[Tokens], length: int) -> Iterator[Marked]:
-        scores = [arrays["weights"][_features(tokens.ids, arrays["kinds"])].sum(0) for tokens in block]
+        scores = [arrays["weights"][_features(tokens.ids, arrays)].sum(0) for tokens in block]
         signed = [each if each.sum() >= 0 else -each for each in scores]
         unit = self.clause_bonus * self.uses("clauses")
         bonuses = [
@@ -102,12 +103,13 @@ class Verdict(Highlighter, Ablatable):
             yield Marked(marked, "praise" if total > 0 else "complaint" if total < 0 else None)
 
 
-def _features(ids: Int[np.ndarray, " tokens"], kinds: np.ndarray) -> Int[np.ndarray, "2 tokens"]:
+def _features(ids: Int[np.ndarray, " tokens"], arrays: Arrays) -> Int[np.ndarray, "2 tokens"]:
     """Each token's own feature, which differs soon after a negation, and that of its pair with the token before."""
+    kinds, constants = arrays["kinds"], arrays["constants"]
     own, places = kinds[ids], np.arange(len(ids))
     last = np.maximum.accumulate(np.where(own != _PLAIN, places, 0))
-    negated = (own[last] == _NEGATION) & (places - last <= _NEGATION_REACH) & (own == _PLAIN)
-    pairs = (np.pad(ids.astype(np.int64), (1, 0))[:-1] * 1_000_003 + ids) % _PAIR_BUCKETS
+    negated = (own[last] == _NEGATION) & (places - last <= constants["negation_reach"]) & (own == _PLAIN)
+    pairs = (np.pad(ids.astype(np.int64), (1, 0))[:-1] * constants["pair_multiplier"] + ids) % constants["pair_buckets"]
     return np.stack([ids + len(kinds) * negated, 2 * len(kinds) + pairs]).astype(np.int32)
 
 

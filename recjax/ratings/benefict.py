@@ -10,16 +10,14 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float, PyTree
 
-from recjax.data.rows import Rows
+from recjax.data.rows import SIDES, Rows
 from recjax.encoders.encoder import UsesEncoder
 from recjax.encoders.tuning import encode_distinct, token_table
 from recjax.errors import require, require_at_least, require_choice
 from recjax.ratings import profiles
-from recjax.ratings.model import Ids, NeuralRatingModel, Ratings, Regression, Scale, apply_in_blocks
+from recjax.ratings.model import Ids, NeuralRatingModel, Ratings, Regression, StandardUnits, apply_in_blocks
 from recjax.training.loop import Batch
 from recjax.training.model import Arrays, Fit
-
-_SIDES = ("user", "item")
 
 
 class Tower(nn.Module):
@@ -75,7 +73,7 @@ class Benefict(UsesEncoder, NeuralRatingModel):
 
         def predict(params: PyTree, data: PyTree, batch: Batch) -> Any:
             own = data["own"].at(data["pairs"][batch["row"]])
-            means = (profiles.leave_one_out_mean(data[side].at(batch[side]), own, data["everyone"]) for side in _SIDES)
+            means = (profiles.leave_one_out_mean(data[side].at(batch[side]), own, data["everyone"]) for side in SIDES)
             return self.tower.apply({"params": params["tower"]}, *(data["centre"] + mean for mean in means))
 
         return Regression(
@@ -90,7 +88,7 @@ class Benefict(UsesEncoder, NeuralRatingModel):
         module = encoder.tunable()
         groups = train.sides() | {"everyone": (np.zeros_like(train.users), 1)}
         pairs, reviews = train.pairs(), np.arange(len(train))[:, None]
-        data = {name: profiles.shelve(reviews, pairs, *group) for name, group in groups.items()}
+        data = {name: profiles.documents(reviews, pairs, *group) for name, group in groups.items()}
 
         def init(key: Array) -> PyTree:
             vector = np.zeros(module.config.hidden_size)
@@ -103,7 +101,7 @@ class Benefict(UsesEncoder, NeuralRatingModel):
             return jax.tree.map(lambda a, b: jnp.where(own[1][:, :1], a, b), own, anyone)  # type: ignore[no-any-return]
 
         def predict(params: PyTree, data: PyTree, batch: Batch) -> Any:
-            reviews, real = map(jnp.stack, zip(*(sample(data, batch, side) for side in _SIDES), strict=True))
+            reviews, real = map(jnp.stack, zip(*(sample(data, batch, side) for side in SIDES), strict=True))
             vectors = encode_distinct(module, params["encoder"], data["tokens"], reviews)
             means = (vectors * real[..., None]).sum(2) / jnp.maximum(real.sum(2, keepdims=True), 1)
             return self.tower.apply({"params": params["tower"]}, *means)
@@ -123,9 +121,10 @@ class Benefict(UsesEncoder, NeuralRatingModel):
 
     def refit(self, fit: Fit[Self], rows: Rows, seed: int) -> Fit[Self]:
         """Keeps the weights that validation chose, and widens the profiles to all of `rows`."""
-        scale = Scale(*fit.arrays["scale"]).covering(rows)
+        rows = rows.rated()
+        units = StandardUnits(**fit.arrays["units"]).covering(rows)
         wider = _profile_arrays(rows, self.review_vectors(fit.arrays, rows.texts))
-        return Fit(self, fit.arrays | wider | {"scale": np.array(scale)})
+        return Fit(self, fit.arrays | wider | {"units": units._asdict()})
 
     def score(self, arrays: Arrays, users: Ids, items: Ids) -> Ratings:
         def inputs(block: Ids) -> PyTree:

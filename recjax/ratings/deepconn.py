@@ -10,15 +10,13 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float, Int, PyTree
 
-from recjax.data.rows import Rows
+from recjax.data.rows import SIDES, Rows
 from recjax.errors import require_at_least
 from recjax.ratings import profiles
 from recjax.ratings.model import Ids, Ratings, Regression, apply_in_blocks
 from recjax.ratings.words import WordModel, with_given_words
 from recjax.training.loop import Batch, dropout
 from recjax.training.model import Arrays
-
-_SIDES = ("user", "item")
 
 
 class FactorizationMachine(nn.Module):
@@ -42,7 +40,7 @@ class DeepConnNetwork(nn.Module):
         config = self.config
         vectors = self.param(f"{side}_words", nn.initializers.normal(0.1), self.word_shape)
         peaks = config.convolution(f"{side}_cnn")(vectors, words)
-        peaks = dropout(peaks, config.dropout, keys, _SIDES.index(side))
+        peaks = dropout(peaks, config.dropout, keys, SIDES.index(side))
         return nn.relu(nn.Dense(config.factors, name=f"{side}_dense")(peaks))
 
     @nn.compact
@@ -69,18 +67,18 @@ class DeepConn(WordModel):
     def regression(self, train: Rows) -> Regression:
         words, given = self.read_words(train.texts, self.document_words)
         module, pairs = DeepConnNetwork(self, given.shape), train.pairs()
-        data = {side: profiles.shelve(words, pairs, *group) for side, group in train.sides().items()}
+        data = {side: profiles.documents(words, pairs, *group) for side, group in train.sides().items()}
 
         @functools.partial(jax.jit, static_argnums=2)
-        def documents(shelves: profiles.Shelves, owners: Array, size: int) -> Array:
-            return profiles.others(shelves, owners, None, size)[0]
+        def documents(whole: profiles.Documents, owners: Array, size: int) -> Array:
+            return profiles.others(whole, owners, None, size)[0]
 
         def init(key: Array) -> PyTree:
             blank = np.zeros((1, self.document_words), np.int32)
             return with_given_words(jax.jit(module.init)(key, blank, blank)["params"], given)
 
         def predict(params: PyTree, data: PyTree, batch: Batch) -> Any:
-            both = (profiles.others(data[side], batch[side], batch["row"], self.document_words)[0] for side in _SIDES)
+            both = (profiles.others(data[side], batch[side], batch["row"], self.document_words)[0] for side in SIDES)
             return module.apply({"params": params}, *both, batch["key"])
 
         def latents(params: PyTree, side: str) -> np.ndarray:
@@ -93,9 +91,7 @@ class DeepConn(WordModel):
             data,
             init,
             predict,
-            lambda params: (
-                {"params": {"machine": params["machine"]}} | {side: latents(params, side) for side in _SIDES}
-            ),
+            lambda params: {"params": {"machine": params["machine"]}} | {side: latents(params, side) for side in SIDES},
         )
 
     def score(self, arrays: Arrays, users: Ids, items: Ids) -> Ratings:

@@ -40,6 +40,8 @@ class FactorScorer(nn.Module):
 class Mf(BiasedRatingModel):
     """Matrix factorization. Its biases start at the bias model's, and shrink as they do; `l2` is for the factors."""
 
+    searched = {"l2": 3.0, "learning_rate": 3.0}
+
     factors: int = 32
     l2: float = 0.05
     learning_rate: float = 3e-3

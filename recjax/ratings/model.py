@@ -1,4 +1,4 @@
-"""What every rating model shares: the rating scale, the loss, and the way through the training loop."""
+"""What every rating model shares: standard units, the loss, and the way through the training loop."""
 
 import abc
 import dataclasses
@@ -11,40 +11,39 @@ import jax
 import numpy as np
 from jaxtyping import Array, Float, Int, PyTree
 
+from recjax.compute.blocks import blocks, evenly_spaced
 from recjax.data.rows import Rows
 from recjax.metrics import rmse
 from recjax.training import loop
 from recjax.training.model import Arrays, Fit, Predictor, Schedule
-from recjax.training.ranking import blocks, spread
 
 Ids = Int[np.ndarray, " pairs"]
 Ratings = Float[np.ndarray, " pairs"]
 
 
-class Scale(NamedTuple):
-    """The training ratings' range, mean and spread. Models learn in standard units, so any scale serves."""
+class StandardUnits(NamedTuple):
+    """The training ratings' range, mean and standard deviation. Models learn in these units, so any scale serves."""
 
     low: float
     high: float
     mean: float
-    spread: float
+    std: float
 
     @classmethod
-    def of(cls, rows: Rows) -> "Scale":
+    def of(cls, rows: Rows) -> "StandardUnits":
         ratings = rows.ratings.astype(float)
-        return cls(ratings.min(), ratings.max(), ratings.mean(), ratings.std() or 1.0)
+        return cls(*map(float, (ratings.min(), ratings.max(), ratings.mean(), ratings.std() or 1.0)))
 
-    def covering(self, rows: Rows) -> "Scale":
+    def covering(self, rows: Rows) -> "StandardUnits":
         """These standard units, with the range of `rows`."""
         return self._replace(low=float(rows.ratings.min()), high=float(rows.ratings.max()))
 
     def standard(self, rows: Rows) -> Rows:
-        return dataclasses.replace(
-            rows, ratings=((rows.ratings.astype(float) - self.mean) / self.spread).astype(np.float32)
-        )
+        ratings = (rows.ratings.astype(float) - self.mean) / self.std
+        return dataclasses.replace(rows, ratings=ratings.astype(np.float32), scale=None)
 
     def restore(self, scores: Ratings) -> Ratings:
-        return np.clip(self.mean + self.spread * np.asarray(scores, float), self.low, self.high)
+        return np.clip(self.mean + self.std * np.asarray(scores, float), self.low, self.high)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -55,28 +54,37 @@ class RatingModel(Predictor):
 
     @abc.abstractmethod
     def learn(self, train: Rows, validation: Rows | None, seed: int) -> Fit[Self]:
-        """`fit`, on ratings of mean 0 and spread 1."""
+        """`fit`, on the rated rows, with ratings of mean 0 and standard deviation 1."""
 
     @abc.abstractmethod
     def score(self, arrays: Arrays, users: Ids, items: Ids) -> Ratings:
         """The rating of each pair, in standard units."""
 
     def fit(self, train: Rows, validation: Rows | None, seed: int) -> Fit[Self]:
-        scale = Scale.of(train)
-        fit = self.learn(scale.standard(train), scale.standard(validation) if validation else None, seed)
-        curve = tuple(float(score * scale.spread) for score in fit.curve)
-        return dataclasses.replace(fit, arrays=fit.arrays | {"scale": np.array(scale)}, curve=curve)
+        train, validation = train.rated(), validation.rated() if validation else None
+        if not train:  # Every rating fell among the validation rows.
+            assert validation
+            train, validation = validation, None
+        units = StandardUnits.of(train)
+        fit = self.learn(units.standard(train), units.standard(validation) if validation else None, seed)
+        curve = tuple(float(score * units.std) for score in fit.curve)
+        return dataclasses.replace(fit, arrays=fit.arrays | {"units": units._asdict()}, curve=curve)
+
+    def precomputed(self, arrays: Arrays) -> Arrays:
+        """`arrays` with what no pair changes, so that many calls of `predict` and `forecast` can share it."""
+        return arrays
 
     def predict(self, arrays: Arrays, users: Ids, items: Ids) -> Ratings:
         """The rating of each pair, within the rating scale."""
-        return Scale(*arrays["scale"]).restore(self.score(arrays, users, items) if len(users) else np.zeros(0))
+        return StandardUnits(**arrays["units"]).restore(self.score(arrays, users, items) if len(users) else np.zeros(0))
 
     def forecast(self, arrays: Arrays, users: Ids, items: Ids) -> tuple[Ratings, Sequence[dict[str, float] | None]]:
         """`predict`, with the probability of each rating for each pair, or None from a model that has none."""
         return self.predict(arrays, users, items), [None] * len(users)
 
     def quality(self, arrays: Arrays, known: Rows, held_out: Rows, most: int | None = None) -> dict[str, np.ndarray]:
-        rows = held_out.take(spread(len(held_out), most or len(held_out)))
+        rated = held_out.rated()
+        rows = rated.take(evenly_spaced(len(rated), most or len(rated)))
         errors = self.predict(arrays, rows.users, rows.items) - rows.ratings
         return {"rmse": errors**2, "mae": np.abs(errors)} if rows else {}
 

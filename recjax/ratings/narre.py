@@ -10,7 +10,7 @@ import numpy as np
 from jaxtyping import Array, Bool, Float, Int, PyTree
 from scipy import sparse
 
-from recjax.data.rows import Rows
+from recjax.data.rows import OTHER_SIDE, Rows
 from recjax.errors import require, require_at_least
 from recjax.ratings import profiles
 from recjax.ratings.bias import BiasedRatingModel
@@ -19,8 +19,6 @@ from recjax.ratings.words import WordModel, with_given_words
 from recjax.training.loop import Batch, dropout
 from recjax.training.model import Arrays
 from recjax.training.rowwise import Table
-
-_OTHER = {"user": "item", "item": "user"}
 
 
 class NarreNetwork(nn.Module):
@@ -48,7 +46,7 @@ class NarreNetwork(nn.Module):
         config, counts = self.config, {"user": self.user_count, "item": self.item_count}
         vectors = self.param(f"{side}_words", nn.initializers.normal(0.1), self.word_shape)
         features = config.convolution(f"{side}_cnn")(vectors, words)
-        ids = Table((counts[_OTHER[side]], config.factors), nn.initializers.normal(0.05), name=f"{side}_partners")
+        ids = Table((counts[OTHER_SIDE[side]], config.factors), nn.initializers.normal(0.05), name=f"{side}_partners")
         hidden = nn.Dense(config.factors, name=f"{side}_attention")(jnp.concatenate([features, ids(partners)], axis=-1))
         logits = nn.Dense(1, use_bias=False, name=f"{side}_query")(nn.relu(hidden))[..., 0]
         weights = nn.softmax(jnp.where(real, logits, -1e9)) * real
@@ -87,7 +85,8 @@ class Narre(WordModel, BiasedRatingModel):
         module = NarreNetwork(self, given.shape, train.user_count, train.item_count)
         sides, pairs, reviews = train.sides(), train.pairs(), np.arange(len(train))[:, None]
         data = {
-            side: {"shelves": profiles.shelve(reviews, pairs, *group), "ids": group[0]} for side, group in sides.items()
+            side: {"reviews": profiles.documents(reviews, pairs, *group), "ids": group[0]}
+            for side, group in sides.items()
         }
         data = jax.device_put(data | {"words": np.maximum(words, 0), "shares": self.shrinkage_shares(train)})
         usual = {
@@ -96,8 +95,8 @@ class Narre(WordModel, BiasedRatingModel):
         shown = {side: min(int(np.ceil(count)), self.max_reviews) for side, count in usual.items()}
 
         def inputs(data: PyTree, side: str, owners: Array, rows: Array | None = None) -> tuple[Array, ...]:
-            chosen, real = profiles.others(data[side]["shelves"], owners, rows, shown[side])
-            return owners, data["words"][chosen] * real[..., None], data[_OTHER[side]]["ids"][chosen], real
+            chosen, real = profiles.others(data[side]["reviews"], owners, rows, shown[side])
+            return owners, data["words"][chosen] * real[..., None], data[OTHER_SIDE[side]]["ids"][chosen], real
 
         @jax.jit
         def random_params(key: Array, data: PyTree) -> PyTree:
@@ -114,9 +113,9 @@ class Narre(WordModel, BiasedRatingModel):
             factors, biases, weights = apply_in_blocks(
                 module, "latent", params, lambda owners: whole(data, side, owners), count, 256, static=(side,)
             )
-            chosen, real = jax.device_get(profiles.others(data[side]["shelves"], np.arange(count), None, shown[side]))
-            places = real.nonzero()[0], sides[_OTHER[side]][0][chosen[real]]
-            matrix = sparse.csr_array((weights[real], places), shape=(count, sides[_OTHER[side]][1]))
+            chosen, real = jax.device_get(profiles.others(data[side]["reviews"], np.arange(count), None, shown[side]))
+            places = real.nonzero()[0], sides[OTHER_SIDE[side]][0][chosen[real]]
+            matrix = sparse.csr_array((weights[real], places), shape=(count, sides[OTHER_SIDE[side]][1]))
             return {"factors": factors, "biases": biases, "weights": matrix}
 
         def arrays(params: PyTree) -> Arrays:

@@ -1,12 +1,13 @@
 """Profiles of users and items from their reviews, without the pair that is being predicted."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, ArrayLike, Bool, Float, Int
 
+from recjax.compute.ragged import Ragged
 from recjax.data.rows import membership
 
 
@@ -34,41 +35,38 @@ def leave_one_out_mean(group: Totals, own: Totals, everyone: Totals) -> Float[Ar
     return jnp.subtract(others.sums, own.sums) / jnp.maximum(others.counts - own.counts, 1)
 
 
-class Shelves(NamedTuple):
-    """One side's entries, reviews or words, laid end to end by owner and within an owner by pair.
+class Documents(NamedTuple):
+    """One side's `entries`, reviews or words: a row for each owner, in which each pair's entries stand together.
 
-    An owner's run is `entries[bounds[owner] : bounds[owner + 1]]`. The part of it that training row r's own pair
-    takes up is `own[r]`, as a start and a length.
+    The part of its owner's row that training row r's own pair takes up is `own[r]`, as a start and a length.
     """
 
-    entries: Int[Array, " entries"]
-    bounds: Int[Array, " owners_and_one"]
-    own: Int[Array, "rows 2"]
+    entries: Ragged
+    own: Any
 
 
-def shelve(
+def documents(
     entries: Int[np.ndarray, "rows width"],
     pairs: Int[np.ndarray, " rows"],
     owners: Int[np.ndarray, " rows"],
     count: int,
-) -> Shelves:
-    """Shelves of each row's `entries` for `count` owners. Entries below 0 are padding."""
+) -> Documents:
+    """The documents of each row's `entries` for `count` owners. Entries below 0 are padding."""
     # Pairs go in the order of their first rows, which is the table's.
     first_rows = np.unique(pairs, return_index=True)[1][pairs]
     order = np.lexsort((first_rows, owners))
     lengths = (entries >= 0).sum(1)
     starts = np.empty(len(pairs), np.int64)
     starts[order] = np.cumsum(lengths[order]) - lengths[order]
-    own = np.stack([starts[first_rows], np.bincount(pairs, lengths)[pairs]], axis=1)
-    bounds = np.cumsum(np.bincount(owners + 1, lengths, count + 1))
+    offsets = np.cumsum(np.bincount(owners + 1, lengths, count + 1))
+    own = np.stack([starts[first_rows] - offsets[owners], np.bincount(pairs, lengths)[pairs]], axis=1)
     ordered = entries[order]
-    return Shelves(
-        *(jnp.asarray(part.astype(np.int32)) for part in (np.pad(ordered[ordered >= 0], (0, 1)), bounds, own))
-    )
+    whole = Documents(Ragged(offsets, np.pad(ordered[ordered >= 0], (0, 1))), own)
+    return jax.tree.map(lambda part: jnp.asarray(part.astype(np.int32)), whole)  # type: ignore[no-any-return]
 
 
 def others(
-    shelves: Shelves,
+    whole: Documents,
     owners: Int[ArrayLike, " batch"],
     rows: Int[Array, " batch"] | None,
     size: int,
@@ -78,13 +76,12 @@ def others(
 
     With `keys`, one for each owner, the entries start at a random place and wrap around.
     """
-    start = shelves.bounds[owners][:, None]
-    own_start, own_length = (0, 0) if rows is None else jnp.split(shelves.own[rows], 2, axis=1)
-    available = shelves.bounds[jnp.add(owners, 1)][:, None] - start - own_length
+    own_start, own_length = (0, 0) if rows is None else jnp.split(whole.own[rows], 2, axis=1)
+    available = whole.entries.lengths(owners)[:, None] - own_length
     places = jnp.arange(size)
     real = places < available
     if keys is not None:
         shifts = jax.vmap(lambda key: jax.random.randint(key, (1,), 0, 2**30))(keys)
         places = (places + shifts) % jnp.maximum(available, 1)
-    places = start + places + jnp.where(start + places >= own_start, own_length, 0)
-    return jnp.where(real, shelves.entries[jnp.where(real, places, 0)], 0), real
+    entries, _ = whole.entries.at(owners, places + jnp.where(places >= own_start, own_length, 0))
+    return jnp.where(real, entries, 0), real

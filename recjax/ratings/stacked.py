@@ -11,19 +11,21 @@ import numpy as np
 from jaxtyping import Array, Float, PyTree
 from scipy import sparse
 
-from recjax.data.rows import Rows
-from recjax.data.terms import word_counts
+from recjax.data.rows import SIDES, Rows
 from recjax.errors import require_at_least
 from recjax.progress import track
 from recjax.ratings import evidence
 from recjax.ratings.bias import BiasedRatingModel
-from recjax.ratings.model import Ids, Ratings, Regression, Scale, apply_in_blocks, error_of
+from recjax.ratings.evidence import BASELINE, Evidence, Features
+from recjax.ratings.model import Ids, Ratings, Regression, StandardUnits, apply_in_blocks, error_of
+from recjax.text.terms import count_words, term_frequencies
 from recjax.training.loop import Batch
 from recjax.training.model import Ablatable, Arrays, Fit
 
 _MOST_LEVELS = 21
 _MOST_EXAMPLES = 200_000
 _FEWEST_STEPS = 100
+_RAREST_COUNTS = 0.02
 
 
 class OrdinalEnsemble(nn.Module):
@@ -52,7 +54,11 @@ class OrdinalEnsemble(nn.Module):
 
 @dataclasses.dataclass(frozen=True)
 class Stacked(BiasedRatingModel, Ablatable):
-    """Shrunk biases plus what star shares, neighbours and text add, with the chance of each rating."""
+    """Shrunk biases plus what star shares, neighbours and text add, with the probability of each rating.
+
+    The answer is a mixture of the networks' and the bias model's. The networks' share, `trust`, follows their gain on
+    validation rows. It is 0 for a user or an item with fewer ratings than nearly all that the networks learned from.
+    """
 
     parts = ("stars", "company", "neighbours", "text")
 
@@ -71,32 +77,41 @@ class Stacked(BiasedRatingModel, Ablatable):
         require_at_least(1, members=self.members, width=self.width)
 
     def regression(self, train: Rows) -> Regression:
-        words, levels = self._words(train), np.unique(train.ratings)
-        levels = levels if len(levels) <= _MOST_LEVELS else np.linspace(levels[0], levels[-1], 11, dtype=np.float32)
-        features, examples = self._out_of_fold(train, words)
+        frequencies, levels = self._frequencies(train), _levels(train.ratings)
+        names, features, examples = self._out_of_fold(train, frequencies)
         module = OrdinalEnsemble(self.members, self.width)
-        arrays = {"evidence": evidence.gather(train, self, words), "levels": levels}
+        shares, counts = _level_shares(train.ratings[examples], levels), [f"biases.log_count.{side}" for side in SIDES]
+        arrays = {
+            "evidence": evidence.gather(train, self, frequencies, evidence.CONSTANTS),
+            "inputs": names,
+            "levels": levels,
+            "level_shares": shares,
+            "lowest_inputs": {
+                name: float(np.quantile(features[examples, names.index(name)], _RAREST_COUNTS, method="lower"))
+                for name in counts
+            },
+            "trust": 1.0,
+        }
 
         def init(key: Array) -> PyTree:
             standard = np.stack([features[examples].mean(0), features[examples].std(0) + 1e-3])
-            shares = _shares(train.ratings[examples], levels).sum(0) + 0.5
-            first = {"standard": standard, "levels": jnp.log(shares / shares.max())}
+            first = {"standard": standard, "levels": np.float32(np.log(shares / shares.max()))}
             return jax.jit(module.init)(key, features[:1], levels)["params"] | first
 
-        def log_chances(params: PyTree, data: PyTree, batch: Batch) -> Any:
+        def log_probabilities(params: PyTree, data: PyTree, batch: Batch) -> Any:
             return module.apply({"params": params}, data[batch["row"]], levels)
 
         def penalty(params: PyTree, data: PyTree, batch: Batch) -> Any:
-            logs = log_chances(params, data, batch)
-            surprise = -(_shares(batch["rating"], levels)[:, None] * logs).sum(2).mean(1)
+            logs = log_probabilities(params, data, batch)
+            cross_entropy = -(_shares(batch["rating"], levels)[:, None] * logs).sum(2).mean(1)
             # The members' mean squared error is that of their mean plus their variance, so each learns on its own.
-            apart = (jnp.exp(logs) @ levels).var(1)
-            return surprise + apart + self.l2 / len(examples) * (params["heads"] ** 2).sum() / self.members
+            variance = (jnp.exp(logs) @ levels).var(1)
+            return cross_entropy + variance + self.l2 / len(examples) * (params["heads"] ** 2).sum() / self.members
 
         return Regression(
             features,
             init,
-            lambda *arguments: (jnp.exp(log_chances(*arguments)) @ levels).mean(1),
+            lambda *arguments: (jnp.exp(log_probabilities(*arguments)) @ levels).mean(1),
             lambda params: arrays | {"params": params},
             penalty,
             rates={"standard": 0.0},
@@ -104,11 +119,40 @@ class Stacked(BiasedRatingModel, Ablatable):
             examples=np.tile(examples, -(-_FEWEST_STEPS * self.batch_size // len(examples))),
         )
 
-    def _words(self, rows: Rows) -> sparse.csr_array | None:
-        return word_counts(rows.texts) if self.uses("text") and any(rows.texts) else None
+    def learn(self, train: Rows, validation: Rows | None, seed: int) -> Fit[Self]:
+        fit = super().learn(train, validation, seed)
+        trust = fit.model._trust(fit.arrays, validation) if validation else 0.0
+        return dataclasses.replace(fit, arrays=fit.arrays | {"trust": trust})
 
-    def _out_of_fold(self, train: Rows, words: sparse.csr_array | None) -> tuple[np.ndarray, np.ndarray]:
-        """Each row's features from the other folds, and the rows that have them. A large table needs few folds."""
+    def _trust(self, arrays: Arrays, validation: Rows) -> float:
+        """The least-squares weight of the networks' correction, times t² / (t² + 1) for its t-statistic."""
+        features = Evidence(arrays["evidence"]).features(validation.users, validation.items)
+        baseline = np.clip(features[BASELINE], arrays["levels"][0], arrays["levels"][-1])
+        corrections, errors = (
+            self._probabilities(arrays, features) @ arrays["levels"] - baseline,
+            validation.ratings - baseline,
+        )
+        gains = corrections * errors
+        if gains.sum() <= 0:
+            return 0.0
+        weight = gains.sum() / (corrections**2).sum()
+        noise = ((gains - weight * corrections**2) ** 2).sum() / gains.sum() ** 2
+        return float(min(1, weight / (1 + max(noise, 1 / len(gains)))))
+
+    def _frequencies(self, rows: Rows) -> sparse.csr_array | None:
+        return (
+            term_frequencies(count_words(rows.texts).counts)
+            if self.uses("text") and len(rows.texts.written())
+            else None
+        )
+
+    def _out_of_fold(
+        self, train: Rows, frequencies: sparse.csr_array | None
+    ) -> tuple[list[str], np.ndarray, np.ndarray]:
+        """The features' names, each row's values from the other folds, and the rows that have any.
+
+        A large table needs few folds.
+        """
         pairs = train.pairs()
         folds = np.random.default_rng(0).permutation(pairs.max() + 1)[pairs] % self.folds
         used = min(self.folds, pairs.max() + 1, -(-_MOST_EXAMPLES * self.folds // len(train)))
@@ -117,53 +161,87 @@ class Stacked(BiasedRatingModel, Ablatable):
             for fold in range(used):
                 own, known = np.flatnonzero(folds == fold), np.flatnonzero(folds != fold)
                 known = known if len(known) else own  # A single pair has no others.
-                gathered = evidence.gather(train.take(known), self, None if words is None else words[known])
-                parts.append((own, self._features(gathered, train.users[own], train.items[own])))
+                terms = None if frequencies is None else frequencies[known]
+                gathered = evidence.gather(train.take(known), self, terms, evidence.CONSTANTS)
+                found = Evidence(gathered).features(train.users[own], train.items[own])
+                names = [name for name in found if self.uses(name.partition(".")[0])]
+                parts.append((own, np.column_stack([found[name] for name in names])))
                 advance(1)
         examples, values = map(np.concatenate, zip(*parts, strict=True))
-        features = np.zeros((len(train), values.shape[1]), np.float32)
+        features = np.zeros((len(train), len(names)), np.float32)
         features[examples] = values
-        return features, np.sort(examples)
-
-    def _features(self, gathered: Arrays, users: Ids, items: Ids) -> Float[np.ndarray, "pairs features"]:
-        return np.hstack(
-            [values for group, values in evidence.features(gathered, users, items).items() if self.uses(group)]
-        )
+        return names, features, np.sort(examples)
 
     def refit(self, fit: Fit[Self], rows: Rows, seed: int) -> Fit[Self]:
         """Keeps the networks, which know no ids, and gathers the evidence of all of `rows`."""
-        scale = Scale(*fit.arrays["scale"]).covering(rows)
-        gathered = evidence.gather(scale.standard(rows), self, self._words(rows))
-        return Fit(self, fit.arrays | {"evidence": gathered, "scale": np.array(scale)})
+        rows = rows.rated()
+        units = StandardUnits(**fit.arrays["units"]).covering(rows)
+        standard, constants = units.standard(rows), fit.arrays["evidence"]["constants"]
+        arrays = fit.arrays | {"evidence": evidence.gather(standard, self, self._frequencies(rows), constants)}
+        levels = fit.arrays["levels"]
+        if standard.ratings.min() < levels[0] - 1e-4 or standard.ratings.max() > levels[-1] + 1e-4:
+            # The networks cannot give a rating that they never met, so the bias model answers alone.
+            levels = _levels(standard.ratings)
+            arrays |= {"levels": levels, "level_shares": _level_shares(standard.ratings, levels), "trust": 0.0}
+        return Fit(self, arrays | {"units": units._asdict()})
 
-    def _chances(self, arrays: Arrays, features: np.ndarray) -> Float[np.ndarray, "pairs levels"]:
-        def inputs(block: Ids) -> PyTree:
-            return features[block], arrays["levels"]
+    def precomputed(self, arrays: Arrays) -> Arrays:
+        return arrays if "reader" in arrays else arrays | {"reader": Evidence(arrays["evidence"])}
 
-        module = OrdinalEnsemble(self.members, self.width)
-        return np.exp(apply_in_blocks(module, "__call__", arrays["params"], inputs, len(features), 8192)).mean(1)
+    def _probabilities(self, arrays: Arrays, features: Features) -> Float[np.ndarray, "pairs levels"]:
+        levels: np.ndarray = arrays["levels"]
+        inputs = np.column_stack([features[name] for name in arrays["inputs"]])
+        familiar = [features[name] >= lowest for name, lowest in arrays["lowest_inputs"].items()]
+        trust = arrays["trust"] * np.all([np.ones(len(inputs), bool), *familiar], axis=0)[:, None]
+        mixture = np.zeros((len(inputs), len(levels)))
+        if trust.any():
+            module = OrdinalEnsemble(self.members, self.width)
+            logs = apply_in_blocks(
+                module, "__call__", arrays["params"], lambda block: (inputs[block], levels), len(inputs), 8192
+            )
+            mixture += trust * np.exp(logs).mean(1)
+        if (trust < 1).any():
+            mixture += (1 - trust) * _tilted(arrays["level_shares"], levels, features[BASELINE])
+        return mixture
+
+    def _forecast(self, arrays: Arrays, users: Ids, items: Ids) -> Float[np.ndarray, "pairs levels"]:
+        return self._probabilities(arrays, self.precomputed(arrays)["reader"].features(users, items))
 
     def score(self, arrays: Arrays, users: Ids, items: Ids) -> Ratings:
-        return self._chances(arrays, self._features(arrays["evidence"], users, items)) @ arrays["levels"]
+        return self._forecast(arrays, users, items) @ arrays["levels"]
 
     def validator(self, regression: Regression, train: Rows, validation: Rows) -> Callable[[PyTree], float]:
         fixed = regression.arrays({})
-        features = self._features(fixed["evidence"], validation.users, validation.items)
+        features = Evidence(fixed["evidence"]).features(validation.users, validation.items)
         return lambda params: error_of(
-            self._chances(regression.arrays(params), features) @ fixed["levels"], train, validation
+            self._probabilities(regression.arrays(params), features) @ fixed["levels"], train, validation
         )
 
     def forecast(self, arrays: Arrays, users: Ids, items: Ids) -> tuple[Ratings, Sequence[dict[str, float] | None]]:
         if not len(users):
             return super().forecast(arrays, users, items)
-        chances, scale = (
-            self._chances(arrays, self._features(arrays["evidence"], users, items)),
-            Scale(*arrays["scale"]),
-        )
-        names = [f"{round(scale.mean + scale.spread * float(level), 4) + 0:g}" for level in arrays["levels"]]
-        return scale.restore(chances @ arrays["levels"]), [
-            dict(zip(names, row, strict=True)) for row in chances.tolist()
-        ]
+        probabilities, units = self._forecast(arrays, users, items), StandardUnits(**arrays["units"])
+        names = [f"{round(units.mean + units.std * float(level), 4) + 0:g}" for level in arrays["levels"]]
+        by_name = [dict(zip(names, row, strict=True)) for row in probabilities.tolist()]
+        return units.restore(probabilities @ arrays["levels"]), by_name
+
+
+def _levels(ratings: Ratings) -> Float[np.ndarray, " levels"]:
+    levels = np.unique(ratings)
+    return levels if len(levels) <= _MOST_LEVELS else np.linspace(levels[0], levels[-1], 11, dtype=np.float32)
+
+
+def _level_shares(ratings: Ratings, levels: np.ndarray) -> Float[np.ndarray, " levels"]:
+    counts = np.bincount(np.rint(np.interp(ratings, levels, np.arange(len(levels)))).astype(int), minlength=len(levels))
+    return (counts + 0.5) / (counts + 0.5).sum()
+
+
+def _tilted(shares: np.ndarray, levels: np.ndarray, means: Ratings) -> Float[np.ndarray, "pairs levels"]:
+    """For each of `means`, the distribution shares × exp(z × level) that has that mean, from a table over z."""
+    logits = np.log(shares) + np.sinh(np.linspace(-6, 6, 241))[:, None] * levels
+    table = np.exp(logits - logits.max(1, keepdims=True))
+    table /= table.sum(1, keepdims=True)
+    return np.column_stack([np.interp(means, np.maximum.accumulate(table @ levels), column) for column in table.T])
 
 
 @jax.jit

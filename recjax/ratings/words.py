@@ -4,7 +4,6 @@ import collections
 import dataclasses
 import gzip
 import itertools
-import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import IO, Self
@@ -15,12 +14,11 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float, Int, PyTree
 
+from recjax.compute.precision import product, resolve
 from recjax.data.rows import Rows
 from recjax.errors import InputError, require, require_at_least
 from recjax.ratings.model import NeuralRatingModel
-from recjax.training.precision import product, resolve
-
-_WORD = re.compile(r"\w+(?=n't)|n't|'?\w+|[!?]")
+from recjax.text import segment
 
 
 class TextCnn(nn.Module):
@@ -101,10 +99,7 @@ class WordModel(NeuralRatingModel):
 
         A word that has no given vector has NaN there. Words outside the vocabulary are dropped.
         """
-        split = [
-            [match[0] for match in itertools.islice(_WORD.finditer(text.lower().replace("’", "'")), most)]
-            for text in texts
-        ]
+        split = [segment.words(text)[:most] for text in texts]
         counts = collections.Counter(itertools.chain.from_iterable(split))
         common = sorted(sorted(counts), key=counts.__getitem__, reverse=True)[: self.vocabulary]
         index = {word: number for number, word in enumerate(common, start=1)}

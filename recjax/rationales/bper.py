@@ -9,32 +9,49 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, PyTree
 
-from recjax.data.rows import Rows
+from recjax.compute.blocks import padded
+from recjax.compute.ragged import Ragged
+from recjax.data.rows import SIDES, Rows
 from recjax.errors import require
-from recjax.rationales.factors import SIDES, RationaleScorer, all_scores
+from recjax.rationales.factors import RationaleScorer, all_scores
 from recjax.rationales.model import FactorModel, Scorer, bpr_loss, mentions, triples
 from recjax.training.loop import Batch, Task
 from recjax.training.model import Arrays, Fit
-from recjax.training.sampling import draw_outside, padded, sets_of
+from recjax.training.sampling import draw_outside
+from recjax.training.search import choose
+
+_GRID = {"mu": [step / 10 for step in range(11)]}
 
 
 @dataclasses.dataclass(frozen=True)
 class Bper(FactorModel):
-    """BPER. `mu` weighs the user's side against the item's, in ranking only."""
+    """BPER. `mu` weighs the user's side against the item's, in ranking only.
 
-    mu: float = 0.7
+    It is the paper's 0.7. With None, as in a comparison, validation rows choose it.
+    """
+
+    freed = ("mu",)
+
+    mu: float | None = 0.7
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        require(self.mu <= 1, f"mu must be from 0 to 1, not {self.mu}.")
+        require((self.mu or 0) <= 1, f"mu must be from 0 to 1, not {self.mu}.")
 
     def fit(self, train: Rows, validation: Rows | None, seed: int) -> Fit[Self]:
         return self.run(self.task(train), dict, train, validation, seed)
 
-    def task(self, train: Rows, meanings: Callable[[PyTree, PyTree, Array], Array] | None = None) -> Task:
+    def run(
+        self, task: Task, arrays: Callable[[PyTree], Arrays], train: Rows, validation: Rows | None, seed: int
+    ) -> Fit[Self]:
+        fit = FactorModel.run(choose(self, _GRID, None), task, arrays, train, validation, seed)
+        loss = (lambda model: model.loss(fit.arrays, train, validation)) if validation else None
+        return dataclasses.replace(fit, model=choose(dataclasses.replace(fit.model, mu=self.mu), _GRID, loss))
+
+    def task(self, train: Rows, embeddings: Callable[[PyTree, PyTree, Array], Array] | None = None) -> Task:
         """Eq. 5. Each side has its own negatives, from outside its own history.
 
-        `meanings(params, data, rationales)` gives vectors that multiply those rationales' factors.
+        `embeddings(params, data, rationales)` gives vectors that multiply those rationales' factors.
         """
         count, examples = len(train.phrases), triples(train)
         module = RationaleScorer(train.user_count, train.item_count, count, self.factors)
@@ -54,7 +71,7 @@ class Bper(FactorModel):
             return batch | {"candidates": jnp.stack([batch[f"{side}_candidates"] for side in SIDES], axis=1)}
 
         def loss(params: PyTree, data: PyTree, batch: Batch) -> Any:
-            vectors = meanings(params, data, batch["candidates"]).swapaxes(0, 1) if meanings else (None, None)
+            vectors = embeddings(params, data, batch["candidates"]).swapaxes(0, 1) if embeddings else (None, None)
             total = 0.0
             for side, vector in zip(SIDES, vectors, strict=True):
                 arguments = side, batch[side], batch[f"{side}_candidates"], vector
@@ -62,7 +79,7 @@ class Bper(FactorModel):
                 total += bpr_loss(liking.scores, where=batch[f"{side}_real"]) + self.l2 * liking.squares
             return total
 
-        data = {side: sets_of(history) for side, history in mentions(train).items()} | {
+        data = {side: Ragged.of_columns(history) for side, history in mentions(train).items()} | {
             "triples": jax.tree.map(padded, examples)
         }
         tables: dict[str, tuple[str, ...]] = {side: (f"{side}s",) for side in SIDES}
@@ -70,6 +87,7 @@ class Bper(FactorModel):
         return Task(len(examples["row"]), data, init, draw, loss, tables)
 
     def scorer(self, arrays: Arrays) -> Scorer:
+        assert self.mu is not None
         return all_scores(arrays, self.mu, 1 - self.mu)
 
 

@@ -8,10 +8,9 @@ import jax
 import numpy as np
 from jaxtyping import Array, PyTree
 
-from recjax.data.rows import Rows
+from recjax.data.rows import SIDES, Rows
 from recjax.encoders.tuning import encode_distinct, token_table
 from recjax.rationales.bper import Bper
-from recjax.rationales.factors import SIDES
 from recjax.rationales.semantic import ReadsRationales
 from recjax.training.model import Arrays, Fit
 
@@ -32,12 +31,12 @@ class BperPlus(ReadsRationales, Bper):
         def project(params: PyTree, vectors: Any) -> Any:
             return projection.apply({"params": params["projection"]}, vectors)
 
-        def meanings(params: PyTree, data: PyTree, rationales: Array) -> Any:
+        def embeddings(params: PyTree, data: PyTree, rationales: Array) -> Any:
             if module is None:
                 return project(params, data["texts"][rationales])
             return project(params, encode_distinct(module, params["encoder"], data["texts"], rationales))
 
-        plain = self.task(train, meanings)
+        plain = self.task(train, embeddings)
 
         def init(key: Array) -> PyTree:
             params = plain.init(key) | {"projection": projection.init(jax.random.fold_in(key, 1), frozen[0])["params"]}

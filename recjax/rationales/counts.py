@@ -6,11 +6,12 @@ from typing import Self
 import numpy as np
 from scipy import sparse
 
+from recjax.compute.devices import Resident
+from recjax.compute.top_k import Scores, dot_products
 from recjax.data.rows import Rows
 from recjax.errors import require
 from recjax.rationales.model import Ids, RationaleModel, Scorer, mentions
 from recjax.training.model import Arrays, Fit
-from recjax.training.ranking import Scores, dot_products
 from recjax.training.search import choose
 
 _SMOOTHINGS = (1.0, 3.0, 10.0, 30.0, 100.0)
@@ -37,7 +38,7 @@ class Counts(RationaleModel):
 
     def scorer(self, arrays: Arrays) -> Scorer:
         assert self.user_weight is not None
-        shares = arrays["user"].sum(0) / max(arrays["user"].sum(), 1)
+        shares = Resident(np.array([arrays["user"].sum(0) / max(arrays["user"].sum(), 1)], np.float32))
         sides = ("user", self.user_weight, self.user_smoothing), ("item", 1 - self.user_weight, self.item_smoothing)
 
         def scores(users: Ids, items: Ids) -> Scores:
@@ -46,6 +47,6 @@ class Counts(RationaleModel):
                 counts, prior = arrays[side][ids], smoothing or 1e-6
                 scale = weight / (counts.sum(1)[:, None] + prior)
                 own, common = own + counts * scale, common + prior * scale
-            return Scores(dot_products, np.float32(shares[None]), np.float32(common), [sparse.csr_array(own)])
+            return Scores(dot_products, shares, np.float32(common), [sparse.csr_array(own)])
 
         return scores

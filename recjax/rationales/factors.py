@@ -8,13 +8,12 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float, Int, PyTree
 
-from recjax.data.rows import Rows
+from recjax.compute.devices import Resident
+from recjax.compute.top_k import Scores, dot_products
+from recjax.data.rows import SIDES, Rows
 from recjax.rationales.model import Ids, Scorer
 from recjax.training.model import Arrays
-from recjax.training.ranking import Scores, dot_products
 from recjax.training.rowwise import Table
-
-SIDES = ("user", "item")
 
 
 class Preferences(NamedTuple):
@@ -40,13 +39,13 @@ class RationaleScorer(nn.Module):
         side: str,
         owners: Int[Array, " batch"],
         rationales: Int[Array, "batch candidates"],
-        meanings: Float[Array, "batch candidates factors"] | None = None,
+        embeddings: Float[Array, "batch candidates factors"] | None = None,
     ) -> Preferences:
-        """One side's scores. `meanings` multiply the rationales' factors, as in BPER+ (Eq. 8 and 9)."""
+        """One side's scores. `embeddings` multiply the rationales' factors, as in BPER+ (Eq. 8 and 9)."""
         count = self.user_count if side == "user" else self.item_count
         owner = Table((count, self.factors), _uniform, name=f"{side}s")(owners)
         factors = Table((self.rationale_count, self.factors), _uniform, name=f"{side}_rationales")(rationales)
-        scores = (owner[:, None] * (factors if meanings is None else factors * meanings)).sum(-1)
+        scores = (owner[:, None] * (factors if embeddings is None else factors * embeddings)).sum(-1)
         if self.biased:
             scores += Table((self.rationale_count,), name=f"{side}_biases")(rationales)
         return Preferences(scores, (owner**2).sum(-1) + (factors**2).sum((1, 2)))
@@ -83,7 +82,7 @@ def all_scores(params: Arrays, user_weight: float, item_weight: float) -> Scorer
     weights = {"user": user_weight, "item": item_weight}
     none = np.zeros(len(params["user_rationales"]["rows"]), np.float32)
     biases = sum((weights[side] * params[name]["rows"] for side in SIDES if (name := f"{side}_biases") in params), none)
-    factors = np.vstack([*(params[f"{side}_rationales"]["rows"].T for side in SIDES), biases])
+    factors = Resident(np.vstack([*(params[f"{side}_rationales"]["rows"].T for side in SIDES), biases]))
 
     def scores(users: Ids, items: Ids) -> Scores:
         owners = [weights[side] * params[f"{side}s"]["rows"][ids] for side, ids in (("user", users), ("item", items))]

@@ -2,7 +2,6 @@
 
 import dataclasses
 import functools
-import zlib
 from collections.abc import Callable
 from typing import Any, NamedTuple, Self
 
@@ -13,22 +12,25 @@ import numpy as np
 from jaxtyping import Array, Float, Int, PyTree
 from scipy import sparse
 
-from recjax.data.rows import Rows, membership
+from recjax.compute.blocks import padded
+from recjax.compute.devices import Resident
+from recjax.compute.ragged import Ragged
+from recjax.compute.top_k import Scores
+from recjax.data.rows import SIDES, Rows, membership
 from recjax.encoders import pretrained
 from recjax.encoders.encoder import UsesEncoder
 from recjax.errors import require, require_at_least
-from recjax.rationales.factors import SIDES
+from recjax.rationales.counts import Counts
 from recjax.rationales.model import Ids, NeuralRationaleModel, Scorer, mentions
 from recjax.rationales.semantic import have_text
 from recjax.training import loop
 from recjax.training.model import Ablatable, Arrays, Fit
-from recjax.training.ranking import Scores
-from recjax.training.sampling import padded
 
-_MEANING_WIDTH = 64
+_EMBEDDING_WIDTH = 64
 _MOST_OWN = 16
 _POOL = 1024
 _STEPS_PER_EPOCH = 500
+_TRUSTS = (1.0, 0.75, 0.5, 0.25)
 _FREE = ("inputs", "outputs", "biases")
 
 
@@ -67,8 +69,8 @@ class GatedRanker(nn.Module):
         inputs, outputs = (
             self.param(name, nn.initializers.normal(0.02), shape)
             + nn.Dense(
-                config.factors, use_bias=False, kernel_init=nn.initializers.normal(0.02), name=f"{name}_meaning"
-            )(facts["meanings"])
+                config.factors, use_bias=False, kernel_init=nn.initializers.normal(0.02), name=f"{name}_projection"
+            )(facts["embeddings"])
             for name in ("inputs", "outputs")
         )
         biases = log_shares + self.param("biases", nn.initializers.zeros, shape[:1])
@@ -97,7 +99,10 @@ class GatedRanker(nn.Module):
 
 @dataclasses.dataclass(frozen=True)
 class Gated(UsesEncoder, NeuralRationaleModel, Ablatable):
-    """A gate over the user's counts, the item's counts and a low-rank softmax that knows what rationales mean."""
+    """A gate over the user's counts, the item's counts and a low-rank softmax that reads the rationales' embeddings.
+
+    Where `counts` ranks the validation rows better, it is mixed in until that is no longer so.
+    """
 
     parts = ("gate", "softmax", "meaning")
 
@@ -130,7 +135,7 @@ class Gated(UsesEncoder, NeuralRationaleModel, Ablatable):
         by_use = np.argsort(-shares, kind="stable").astype(np.int32)
         data = {side: arrays[side] for side in SIDES} | {"facts": arrays["facts"], "by_use": by_use}
         data |= {
-            "own": _shelves(given[pairs[examples]], shares),
+            "own": _histories(given[pairs[examples]], shares),
             "users": train.users[examples],
             "items": train.items[examples],
         }
@@ -153,72 +158,102 @@ class Gated(UsesEncoder, NeuralRationaleModel, Ablatable):
             pool, log_weights = _pool(data["by_use"], batch["offset"][0])
             logits = mixture.context @ mixture.outputs[pool].T + (mixture.biases[pool] + log_weights)
             predicted = jnp.exp(jnp.minimum(mixture.logits(own.ids) - nn.logsumexp(logits, axis=1, keepdims=True), 0))
-            chances = (predicted + Bags(mixture.ids, mixture.weights).count_of(own.ids)) / (
+            probabilities = (predicted + Bags(mixture.ids, mixture.weights).count_of(own.ids)) / (
                 1 + mixture.weights.sum(1, keepdims=True)
             )
-            return -jnp.mean(jnp.log(chances + 1e-9), axis=1, where=own.counts > 0)
+            return -jnp.mean(jnp.log(probabilities + 1e-9), axis=1, where=own.counts > 0)
 
         task = loop.Task(len(examples), data, init, draw, loss, steps_per_epoch=_STEPS_PER_EPOCH)
-        return self.run(task, lambda params: arrays | {"params": params}, train, validation, seed)
+        fit = self.run(task, lambda params: arrays | {"params": params, "trust": 1.0}, train, validation, seed)
+        return fit.model._backed_off(fit, train, validation) if validation and fit.curve else fit
+
+    def _backed_off(self, fit: Fit[Self], train: Rows, validation: Rows) -> Fit[Self]:
+        counted = Counts().fit(train, validation, 0)
+        baseline, mixed = counted.model.loss(counted.arrays, train, validation), {"counts": vars(counted.model)}
+        fit = dataclasses.replace(fit, baselines={"counts": counted})
+        for trust in _TRUSTS:
+            loss = (
+                -max(fit.curve) if trust == 1 else self.loss(fit.arrays | mixed | {"trust": trust}, train, validation)
+            )
+            if loss <= baseline:
+                break
+        else:
+            trust = 0.0
+        return dataclasses.replace(fit, arrays=fit.arrays | mixed | {"trust": trust})
 
     def refit(self, fit: Fit[Self], rows: Rows, seed: int) -> Fit[Self]:
-        """Keeps the network and counts all of `rows`. A new rationale starts from its meaning alone."""
+        """Keeps the network and counts all of `rows`. A new rationale starts from its embedding alone."""
         arrays, params = self._facts(rows, fit.arrays["axes"]), dict(fit.arrays["params"])
-        before = {key: place for place, key in enumerate(fit.arrays["keys"].tolist())}
-        places = [before.get(key, -1) for key in arrays["keys"].tolist()]
+        before = {key: place for place, key in enumerate(fit.arrays["phrases"])}
+        places = [before.get(key, -1) for key in rows.phrases]
         for name in _FREE:
             params[name] = np.concatenate([params[name], np.zeros_like(params[name][:1])])[places]
-        return Fit(self, arrays | {"params": params})
+        return Fit(self, fit.arrays | arrays | {"params": params})
 
     def _facts(self, rows: Rows, axes: np.ndarray | None) -> Arrays:
-        """All that is counted or encoded. `axes` are the centre and the principal axes of the meanings."""
+        """All that is counted or encoded. `axes` are the centre and the principal axes of the embeddings."""
         uses = rows.rationales.sum(0) + 0.5
-        meanings = np.zeros((len(uses), 1), np.float32)
+        embeddings = np.zeros((len(uses), 1), np.float32)
         if self.uses("meaning") and (have_text(rows) if axes is None else axes.size):
             vectors = dataclasses.replace(self.text_encoder(), pooling="mean").encode(rows.phrases).vectors
             axes = _principal_axes(vectors[uses > 1]) if axes is None else axes
-            meanings = (vectors - axes[0]) @ axes[1:].T
-        return {side: _shelves(counts, uses) for side, counts in mentions(rows).items()} | {
-            "facts": {"log_shares": np.float32(np.log(uses / uses.sum())), "meanings": meanings},
+            embeddings = (vectors - axes[0]) @ axes[1:].T
+        return {side: _histories(counts, uses) for side, counts in mentions(rows).items()} | {
+            "facts": {"log_shares": np.float32(np.log(uses / uses.sum())), "embeddings": embeddings},
             "axes": np.zeros(0) if axes is None else axes,
-            "keys": np.array([zlib.crc32(phrase.encode()) for phrase in rows.phrases], np.uint32),
+            "phrases": list(rows.phrases),
         }
 
     def _width(self, arrays: Arrays, side: str) -> int:
-        return int(np.clip(np.diff(arrays[side]["bounds"]).max(), 1, self.history))
+        return int(np.clip(np.diff(arrays[side]["offsets"]).max(), 1, self.history))
 
     def scorer(self, arrays: Arrays) -> Scorer:
-        fixed = {name: arrays[name] for name in ("params", "facts", *SIDES)}
-        function = _chances(GatedRanker(self), tuple(self._width(arrays, side) for side in SIDES))
-        return lambda users, items: Scores(function, fixed, (users, items))
+        fixed = Resident({name: arrays[name] for name in ("params", "facts", *SIDES)})
+        function = _probabilities(GatedRanker(self), tuple(self._width(arrays, side) for side in SIDES))
+        if (trust := arrays["trust"]) == 1:
+            return lambda users, items: Scores(function, fixed, (users, items))
+        counts = Counts(**arrays["counts"]).scorer(
+            {side: _as_matrix(arrays[side], len(arrays["phrases"])) for side in SIDES}
+        )
+
+        def mixed(users: Ids, items: Ids) -> np.ndarray:
+            own = np.asarray(Scores(function, fixed, (users, items)))
+            return np.asarray(trust * own / own.sum(1, keepdims=True) + (1 - trust) * np.asarray(counts(users, items)))
+
+        return mixed
 
 
 @functools.cache
-def _chances(module: GatedRanker, widths: tuple[int, int]) -> Callable[[PyTree, tuple[Ids, Ids]], Array]:
-    def chances(arrays: PyTree, pairs: tuple[Ids, Ids]) -> Array:
+def _probabilities(module: GatedRanker, widths: tuple[int, int]) -> Callable[[PyTree, tuple[Ids, Ids]], Array]:
+    def probabilities(arrays: PyTree, pairs: tuple[Ids, Ids]) -> Array:
         histories = map(_bags, (arrays["user"], arrays["item"]), pairs, widths)
         mixture: Any = module.apply({"params": arrays["params"]}, arrays["facts"], *histories)
         predicted = nn.softmax(mixture.context @ mixture.outputs.T + mixture.biases)
         return predicted.at[jnp.arange(len(predicted))[:, None], mixture.ids].add(mixture.weights)
 
-    return chances
+    return probabilities
 
 
-def _shelves(counts: sparse.csr_array, uses: np.ndarray) -> Arrays:
-    """Each row's rationales end to end, its most counted first, and among equals those most used by everyone."""
+def _histories(counts: sparse.csr_array, uses: np.ndarray) -> Arrays:
+    """A ragged array of each row's rationales and their counts, its most counted first, then by everyone's use."""
     owners = np.repeat(np.arange(counts.shape[0]), np.diff(counts.indptr))
     order = np.lexsort((-uses[counts.indices], -counts.data, owners))
     return {
-        "bounds": np.int32(counts.indptr),
+        "offsets": np.int32(counts.indptr),
         "ids": padded(counts.indices[order].astype(np.int32)),
         "counts": padded(counts.data[order].astype(np.float32)),
     }
 
 
-def _bags(shelves: PyTree, owners: Any, width: int) -> Bags:
-    places = shelves["bounds"][owners][:, None] + jnp.arange(width)
-    ids, counts = (jnp.take(shelves[name], places, mode="clip") for name in ("ids", "counts"))
-    return Bags(ids, jnp.where(places < shelves["bounds"][owners + 1][:, None], counts, 0))
+def _bags(histories: PyTree, owners: Any, width: int) -> Bags:
+    ragged = Ragged(histories["offsets"], Bags(histories["ids"], histories["counts"]))
+    return ragged.at(owners, jnp.arange(width))[0]  # type: ignore[no-any-return]
+
+
+def _as_matrix(histories: Arrays, rationales: int) -> sparse.csr_array:
+    offsets = histories["offsets"]
+    parts = histories["counts"][: offsets[-1]], histories["ids"][: offsets[-1]], offsets
+    return sparse.csr_array(parts, shape=(len(offsets) - 1, rationales), copy=True)
 
 
 def _pool(by_use: Int[Array, " rationales"], offset: Array) -> tuple[Array, Array]:
@@ -234,5 +269,5 @@ def _pool(by_use: Int[Array, " rationales"], offset: Array) -> tuple[Array, Arra
 def _principal_axes(vectors: np.ndarray) -> np.ndarray:
     """The mean, then the main axes, scaled so that a coordinate's mean square is 1."""
     centred = vectors - vectors.mean(0)
-    axes = np.linalg.eigh(centred.T @ centred)[1].T[::-1][:_MEANING_WIDTH]
+    axes = np.linalg.eigh(centred.T @ centred)[1].T[::-1][:_EMBEDDING_WIDTH]
     return np.vstack([vectors.mean(0), axes / ((centred @ axes.T).std() + 1e-6)]).astype(np.float32)

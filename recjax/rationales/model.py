@@ -11,13 +11,16 @@ import numpy as np
 from jaxtyping import Array, Float, Int, PyTree
 from scipy import sparse
 
+from recjax.compute.blocks import evenly_spaced
+from recjax.compute.top_k import Scores, best_of
 from recjax.data.rows import Rows, membership
 from recjax.errors import require_at_least
-from recjax.training import loop, ranking
+from recjax.training import loop
 from recjax.training.model import Arrays, Fit, Schedule
+from recjax.training.ranker import CUTOFF, Ranker, list_quality
 
 Ids = Int[np.ndarray, " pairs"]
-Scorer = Callable[[Ids, Ids], ranking.Scores | Float[np.ndarray, "pairs rationales"]]
+Scorer = Callable[[Ids, Ids], Scores | Float[np.ndarray, "pairs rationales"]]
 
 
 def mentions(rows: Rows) -> dict[str, sparse.csr_array]:
@@ -39,30 +42,29 @@ def bpr_loss(scores: Float[Array, "... candidates"], *, where: Array | None = No
     return -jnp.sum(jax.nn.log_sigmoid(scores[..., :1] - scores[..., 1:]), axis=-1, where=where)
 
 
+def top(scorer: Scorer, users: Ids, items: Ids, rationales: int, k: int) -> Int[np.ndarray, "pairs k"]:
+    """The k best of all `rationales` for each pair."""
+    return best_of(lambda block: scorer(users[block], items[block]), len(users), np.ones(rationales, bool), k)[1]
+
+
 @dataclasses.dataclass(frozen=True)
-class RationaleModel(ranking.Ranker):
+class RationaleModel(Ranker):
     """Ranks all rationales for a user and an item."""
 
     needs = ("rationales",)
 
     @abc.abstractmethod
     def scorer(self, arrays: Arrays) -> Scorer:
-        """A function from users and items to the score of every rationale for each pair."""
-
-    def top(self, arrays: Arrays, users: Ids, items: Ids, rationales: int, k: int) -> Int[np.ndarray, "pairs k"]:
-        """The k best of all `rationales` for each pair."""
-        scorer = self.scorer(arrays)
-        every = np.ones(rationales, bool)
-        return ranking.best_of(lambda block: scorer(users[block], items[block]), len(users), every, k)[1]
+        """A function from users and items to the score of every rationale for each pair. It is made once."""
 
     def quality(self, arrays: Arrays, known: Rows, held_out: Rows, most: int | None = None) -> dict[str, np.ndarray]:
         """The metrics of each row that has a rationale, `most` rows at most. Empty if none has."""
         judged = np.flatnonzero(np.diff(held_out.rationales.indptr))
-        rows = held_out.take(judged[ranking.spread(len(judged), most or len(judged))])
+        rows = held_out.take(judged[evenly_spaced(len(judged), most or len(judged))])
         if not rows:
             return {}
-        return ranking.list_quality(
-            self.top(arrays, rows.users, rows.items, len(rows.phrases), ranking.CUTOFF), rows.rationales
+        return list_quality(
+            top(self.scorer(arrays), rows.users, rows.items, len(rows.phrases), CUTOFF), rows.rationales
         )
 
 
@@ -83,6 +85,8 @@ class NeuralRationaleModel(Schedule, RationaleModel):
 @dataclasses.dataclass(frozen=True)
 class FactorModel(NeuralRationaleModel):
     """The settings of the factorization rankers. `l2` penalises the factors that an example touches."""
+
+    searched = {"learning_rate": 3.0, "l2": 10.0}
 
     factors: int = 20
     negatives: int = 3

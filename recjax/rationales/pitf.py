@@ -8,12 +8,14 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, PyTree
 
-from recjax.data.rows import Rows, binary, membership
-from recjax.rationales.factors import SIDES, RationaleScorer, all_scores
+from recjax.compute.blocks import padded
+from recjax.compute.ragged import Ragged
+from recjax.data.rows import SIDES, Rows, binary, membership
+from recjax.rationales.factors import RationaleScorer, all_scores
 from recjax.rationales.model import FactorModel, Scorer, bpr_loss, triples
 from recjax.training.loop import Batch, Task
 from recjax.training.model import Arrays, Fit
-from recjax.training.sampling import draw_outside, padded, sets_of
+from recjax.training.sampling import draw_outside
 
 _ALPHAS = (1.0, 0.3, 3.0)
 
@@ -68,7 +70,11 @@ class Pitf(FactorModel):
 
         return Task(
             len(examples["row"]),
-            {"triples": jax.tree.map(padded, examples), "seen": sets_of(train.seen()), "own": sets_of(own)},
+            {
+                "triples": jax.tree.map(padded, examples),
+                "seen": Ragged.of_columns(train.seen()),
+                "own": Ragged.of_columns(own),
+            },
             lambda key: module.random_params(key, train),
             draw,
             loss,

@@ -1,4 +1,4 @@
-"""SE-BPER: BPER whose factors start from the meaning of the rationales (Xu et al. 2022, Eq. 10 to 12)."""
+"""SE-BPER: BPER whose factors start from the rationales' embeddings (Xu et al. 2022, Eq. 10 to 12)."""
 
 import dataclasses
 from typing import Self
@@ -6,11 +6,10 @@ from typing import Self
 import numpy as np
 from jaxtyping import Float
 
-from recjax.data.rows import Rows, binary
+from recjax.data.rows import SIDES, Rows, binary
 from recjax.encoders import pretrained
 from recjax.errors import require
 from recjax.rationales.bper import BperLarge, first_biases
-from recjax.rationales.factors import SIDES
 from recjax.rationales.model import mentions
 from recjax.rationales.semantic import ReadsRationales
 from recjax.training.model import Fit

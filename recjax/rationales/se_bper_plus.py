@@ -9,18 +9,18 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float, PyTree
 
-from recjax.data.rows import Rows
+from recjax.compute.ragged import Ragged
+from recjax.data.rows import SIDES, Rows
 from recjax.encoders.tuning import encode_distinct, token_table
 from recjax.errors import require_at_least, require_choice
-from recjax.files import cache_folder
+from recjax.io.files import cache_folder
 from recjax.progress import log
-from recjax.rationales.factors import SIDES
 from recjax.rationales.model import bpr_loss, mentions, triples
 from recjax.rationales.se_bper import SeBper, Vectors, mean_vectors
 from recjax.training import loop
 from recjax.training.checkpoints import fingerprint, kept
 from recjax.training.model import Schedule
-from recjax.training.sampling import contains, sets_of
+from recjax.training.sampling import contains
 
 
 class PretrainingHead(nn.Module):
@@ -72,7 +72,9 @@ class SeBperPlus(SeBper):
             log.info("Pretraining took %.0f s. Its loss in each epoch: %s.", trained.history[-1].seconds, losses)
             return {"vectors": encoder.encode_with(trained.params["encoder"], train.phrases)}
 
-        return kept(cache_folder("pretrained") / f"{fingerprint(description, triples(train))}.npz", pretrain)["vectors"]
+        return kept(
+            cache_folder("pretrained") / f"{fingerprint(description, triples(train), type(self))}.npz", pretrain
+        )["vectors"]
 
     def _pretraining_settings(self) -> Schedule:
         """This model with every setting that pretraining does not use at its default."""
@@ -89,7 +91,7 @@ class SeBperPlus(SeBper):
         """
         encoder, head, examples = self.text_encoder(), PretrainingHead(self.pretrain_head), triples(train)
         module = encoder.tunable()
-        fixed: dict[str, Any] = {side: sets_of(history) for side, history in mentions(train).items()}
+        fixed: dict[str, Any] = {side: Ragged.of_columns(history) for side, history in mentions(train).items()}
         fixed |= {"triples": examples, "tokens": token_table(encoder, train.phrases)}
 
         def data_from(vectors: Vectors) -> PyTree:

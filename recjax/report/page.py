@@ -4,20 +4,17 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-import jinja2
 import numpy as np
 
-from recjax import markup
-from recjax.catalog import TOP_N
-from recjax.data.reviews import Reviews, read_ids
+from recjax.compute.blocks import evenly_spaced
+from recjax.data.reviews import Reviews
 from recjax.errors import require_at_least
-from recjax.files import PathLike, require_output_file, write_text
+from recjax.io.files import PathLike, require_output_file, write_text
+from recjax.io.reader import read_ids
+from recjax.pipeline.registry import TOP_N
 from recjax.progress import track
 from recjax.recommender import Recommender
-from recjax.training.ranking import spread
-
-pages = jinja2.Environment(loader=jinja2.PackageLoader("recjax.report"), autoescape=True, trim_blocks=True)
-pages.filters["printable"] = markup.printable
+from recjax.results import rendered
 
 _MOST_BARS = 11
 
@@ -41,17 +38,17 @@ def write_report(
     require_output_file(path, ".html")
     require_at_least(1, most_users=most_users, most_items=most_items)
     reviews, activity = model.reviews, _by_reviews(model.reviews, "user")
-    chosen = np.array(list(activity), object)[spread(len(activity), most_users)] if users is None else users
-    lists = model.recommend_all(read_ids(chosen, "user", columns), k) if TOP_N in model.fits else []
+    chosen = np.array(list(activity), object)[evenly_spaced(len(activity), most_users)] if users is None else users
+    lists = model.recommend_all(read_ids(chosen, "user", columns, reviews), k) if TOP_N in model.fits else []
     items, descriptions = list(_by_reviews(reviews, "item"))[:most_items], []
     with track("Describing items", len(items)) as advance:
         for item in items:
             descriptions.append(model.describe(item))
             advance(1)
-    page = pages.get_template("report.html").render(
-        style=markup.STYLE,
+    page = rendered(
+        "report.html",
         overview=reviews.overview(),
-        ratings=_histogram(np.asarray(reviews.table["rating"])) if "rating" in reviews else {},
+        ratings=_histogram(np.asarray(reviews.table["rating"].drop_null())) if "rating" in reviews else {},
         summary=model.summary,
         curves={task: _plotted(fit.curve) for task, fit in model.fits.items() if fit.curve},
         lists=lists,

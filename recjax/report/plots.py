@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from recjax.files import written_aside
+from recjax.io.files import written_aside
 
 Panels = Mapping[str, Mapping[str, Mapping[Any, float | None]]]  # panel -> series -> x -> y
 

@@ -7,13 +7,12 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from recjax import markup
-from recjax.data.reviews import read_texts
 from recjax.errors import require
 from recjax.evaluation import sheets
-from recjax.files import PathLike, require_writable, write_text
+from recjax.io.files import PathLike, require_writable, write_text
+from recjax.io.reader import read_texts
 from recjax.report import plots, tables
-from recjax.report.page import pages
+from recjax.results import rendered
 
 
 def write_study(
@@ -36,9 +35,9 @@ def write_study(
     require(
         not folder.exists() or not any(folder.iterdir()), f"{folder} is not empty. Choose a new folder for the study."
     )
-    source = read_texts(model.reviews if texts is None else texts, columns)
+    source = read_texts(model.reviews if texts is None else texts, columns, model.reviews)
     entries = sheets.draw_entries(model, source, reviews, methods, length, seed)
-    page = pages.get_template("sheet.html").render(entries=entries, statements=sheets.STATEMENTS, marked=markup.marked)
+    page = rendered("sheet.html", entries=entries, statements=sheets.STATEMENTS)
     write_text(folder / "sheet.html", page)
     write_text(folder / "sheet.csv", _spreadsheet(entries))
     write_text(folder / sheets.KEY, json.dumps({"format": 1, "methods": {e.code: e.method for e in entries}}, indent=1))

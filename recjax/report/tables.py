@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from recjax.files import write_text
+from recjax.io.files import write_text
 
 if TYPE_CHECKING:
     from recjax.evaluation.comparison import Score

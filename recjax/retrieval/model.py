@@ -8,25 +8,31 @@ import numpy as np
 from jaxtyping import Bool, Float, Int
 from scipy import sparse
 
+from recjax.compute.blocks import evenly_spaced
+from recjax.compute.top_k import Scores, best_of
 from recjax.data.rows import Rows
-from recjax.training import ranking
 from recjax.training.model import Arrays
+from recjax.training.ranker import CUTOFF, Ranker, list_quality
 
 Users = Int[np.ndarray, " users"]
-Scorer = Callable[[Users], ranking.Scores | Float[np.ndarray, "users items"]]
+Scorer = Callable[[Users], Scores | Float[np.ndarray, "users items"]]
 
 
-def wanted(known: Rows, held_out: Rows, most: int | None) -> tuple[Users, sparse.csr_array]:
+def relevant_items(held_out: Rows, most: int | None) -> tuple[Users, sparse.csr_array]:
     """The users who like an item in `held_out`, `most` of them at most, and the items that each likes there."""
-    truth = held_out.take(np.flatnonzero(known.liked(held_out.ratings))).seen()
+    truth = held_out.liked()
     users = np.flatnonzero(np.diff(truth.indptr))
-    users = users[ranking.spread(len(users), most or len(users))]
+    users = users[evenly_spaced(len(users), most or len(users))]
     return users, truth[users]
 
 
 @dataclasses.dataclass(frozen=True)
-class RetrievalModel(ranking.Ranker):
-    """Ranks items from a person's reviews, not from their id, so it serves people outside the training rows too."""
+class RetrievalModel(Ranker):
+    """Ranks items from a person's events, not from their id, so it serves people outside the training rows too."""
+
+    def precomputed(self, arrays: Arrays) -> Arrays:
+        """`arrays` with all that no history changes. It is worked out once, and `scorer` and `top` are given it."""
+        return arrays
 
     @abc.abstractmethod
     def scorer(self, arrays: Arrays, history: Rows) -> Scorer:
@@ -36,17 +42,18 @@ class RetrievalModel(ranking.Ranker):
         self, arrays: Arrays, history: Rows, users: Users, k: int, allowed: Bool[np.ndarray, " items"] | None = None
     ) -> tuple[Float[np.ndarray, "users k"], Int[np.ndarray, "users k"]]:
         """The scores and the indices of each user's best allowed items outside `history`. -1 fills a short list."""
-        history = history.of_users(users)
         scorer, barred = self.scorer(arrays, history), history.seen() * -np.inf
         known = np.arange(history.item_count) < history.item_count - 1
 
-        def scores(block: np.ndarray) -> ranking.Scores:
-            made = ranking.Scores.of(scorer(users[block]))
+        def scores(block: np.ndarray) -> Scores:
+            made = Scores.of(scorer(users[block]))
             return dataclasses.replace(made, extras=[*made.extras, barred[users[block]]])
 
-        values, indices = ranking.best_of(scores, len(users), known if allowed is None else known & allowed, k)
+        values, indices = best_of(scores, len(users), known if allowed is None else known & allowed, k)
         return values, np.where(np.isfinite(values), indices, -1)
 
     def quality(self, arrays: Arrays, known: Rows, held_out: Rows, most: int | None = None) -> dict[str, np.ndarray]:
-        users, truth = wanted(known, held_out, most)
-        return ranking.list_quality(self.top(arrays, known, users, ranking.CUTOFF)[1], truth) if len(users) else {}
+        users, truth = relevant_items(held_out, most)
+        if not len(users):
+            return {}
+        return list_quality(self.top(self.precomputed(arrays), known.of_users(users), users, CUTOFF)[1], truth)

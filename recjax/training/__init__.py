@@ -1,1 +1,1 @@
-"""The one training loop, and what models share."""
+"""What a model is and how it learns: the one loop, row-wise updates, sampling, search and checkpoints."""

@@ -2,7 +2,9 @@
 
 import contextlib
 import contextvars
+import functools
 import hashlib
+import inspect
 import io
 import shutil
 import time
@@ -16,22 +18,36 @@ import numpy as np
 from jaxtyping import PyTree
 
 import recjax
-from recjax.files import cache_folder, written_aside
+from recjax.compute import cluster
+from recjax.io.arrays import as_bytes, load_arrays, save_arrays
+from recjax.io.files import cache_folder, written_aside
 from recjax.progress import log
-from recjax.training import cluster
-from recjax.training.arrays import as_bytes, load_arrays, save_arrays
 
 SECONDS_BETWEEN_CHECKPOINTS = 20.0
 
 _job: contextvars.ContextVar[contextlib.ExitStack | None] = contextvars.ContextVar("job", default=None)
 
 
-def fingerprint(description: str, arrays: PyTree) -> str:
-    """A digest of a piece of work: this release of recjax, `description` and the content of `arrays`."""
-    digest = hashlib.sha256(f"{recjax.__version__} {description}".encode())
+def fingerprint(description: str, arrays: PyTree, kind: type = object) -> str:
+    """A digest of a piece of work: `description`, the content of `arrays`, and the code that does it.
+
+    That code is JAX's release, recjax's source, and the files of the model class `kind`, which may be a user's own.
+    """
+    digest = hashlib.sha256(f"{jax.__version__} {_source_digest()} {description}".encode())
+    for parent in kind.__mro__:
+        path = getattr(inspect.getmodule(parent), "__file__", None)
+        digest.update(Path(path).read_bytes() if path and Path(path).is_file() else b"")
     for leaf in jax.tree.leaves(arrays):
         digest.update(as_bytes(leaf))
     return digest.hexdigest()[:32]
+
+
+@functools.cache
+def _source_digest() -> str:
+    package = Path(recjax.__file__).parent
+    # What only shows results cannot change them.
+    paths = sorted(path for path in package.rglob("*.py") if path.parent.name not in ("cli", "report"))
+    return hashlib.sha256(b"".join(path.read_bytes() for path in paths)).hexdigest()
 
 
 class Checkpoints:

@@ -12,9 +12,10 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float, Int, PyTree
 
+from recjax.compute import cluster, devices
 from recjax.errors import InputError
 from recjax.progress import log, track
-from recjax.training import cluster, devices, rowwise
+from recjax.training import rowwise
 from recjax.training.checkpoints import Checkpoints, checkpoints_of, fingerprint
 from recjax.training.model import Arrays, Fit, Schedule
 
@@ -92,7 +93,7 @@ def train(task: Task, schedule: Schedule, seed: int, validate: Callable[[PyTree]
     steps = min(-(-task.examples // schedule.batch_size), task.steps_per_epoch or task.examples)
     stepper = _Stepper(task, optimizer, min(schedule.batch_size, task.examples), steps, seed)
     params = task.init(jax.random.PRNGKey(seed))
-    work = fingerprint(f"{schedule} {seed} {validate is None}", (task.data, params))
+    work = fingerprint(f"{schedule} {seed} {validate is None}", (task.data, params), type(schedule))
     params = devices.replicate(params)
     state = params, devices.parallel(optimizer.init)(params)
     del params
@@ -112,7 +113,6 @@ def train(task: Task, schedule: Schedule, seed: int, validate: Callable[[PyTree]
             state = _restored(saved, "state", devices.views(state))
             state = devices.replicate(state)
             advance(len(history) * steps)
-        devices.prefer_huge_pages(state)
         started = time.monotonic() - (history[-1].seconds if history else 0)
 
         while goes_on():

@@ -2,6 +2,7 @@
 
 import abc
 import dataclasses
+from collections.abc import Mapping
 from typing import Any, ClassVar, Generic, Self, TypeVar
 
 import numpy as np
@@ -19,9 +20,11 @@ class Fit(Generic[Kind]):
 
     Attributes:
         model: The config, with whatever was chosen on validation rows filled in.
-        arrays: All that answers need: nested dicts of arrays and sparse matrices. This is what gets saved.
+        arrays: All that answers need: nested dicts of arrays, sparse matrices, and the plain numbers, strings and
+            lists that give them meaning. This is what gets saved.
         curve: The validation score after each epoch.
         epoch_seconds: The time from the start to the end of each epoch.
+        baselines: The baselines that `fit` had to tune for itself, by name. They are not saved.
         scratch: What `refit` can reuse. It is not saved.
     """
 
@@ -29,6 +32,7 @@ class Fit(Generic[Kind]):
     arrays: Arrays
     curve: tuple[float, ...] = ()
     epoch_seconds: tuple[float, ...] = ()
+    baselines: Mapping[str, "Fit[Any]"] = dataclasses.field(default_factory=dict)
     scratch: Any = None
 
 
@@ -56,6 +60,11 @@ class Model(abc.ABC):
 @dataclasses.dataclass(frozen=True)
 class Predictor(Model):
     """A model whose answers can be checked against held-out rows."""
+
+    # The settings that a comparison tunes, each with the factor between neighbouring values, and those that it has
+    # `fit` choose by setting them to None.
+    searched: ClassVar[Mapping[str, float]] = {}
+    freed: ClassVar[tuple[str, ...]] = ()
 
     @abc.abstractmethod
     def quality(self, arrays: Arrays, known: Rows, held_out: Rows, most: int | None = None) -> dict[str, np.ndarray]:

@@ -1,4 +1,4 @@
-"""Choosing the settings of a closed-form model on validation rows."""
+"""Choosing the settings on validation rows."""
 
 import dataclasses
 import functools
@@ -24,4 +24,20 @@ def choose(model: Kind, grid: Mapping[str, Sequence[Any]], loss: Callable[[Kind]
         before = best
         for name, values in grid.items():
             best = min([best, *(dataclasses.replace(best, **{name: value}) for value in values)], key=cached)
+    return best
+
+
+def climb(model: Kind, factors: Mapping[str, float], loss: Callable[[Kind], float], most_steps: int = 4) -> Kind:
+    """`model` after a line search on each field in turn: it is multiplied, or else divided, while `loss` falls."""
+    cached, best = functools.cache(loss), model
+    for name, factor in factors.items():
+        start = best
+        for step in (factor, 1 / factor):
+            for _ in range(most_steps):
+                tried = dataclasses.replace(best, **{name: float(f"{getattr(best, name) * step:.2g}")})  # type: ignore[arg-type]
+                if cached(best) <= cached(tried):
+                    break
+                best = tried
+            if best != start:
+                break
     return best

@@ -3,9 +3,7 @@ import numpy as np
 import pytest
 from hypothesis import strategies as st
 
-from recjax import InputError
 from recjax.data import splits
-from recjax.data.times import sortable_times
 from tests.support import rows_of
 
 tables = st.lists(
@@ -16,9 +14,10 @@ tables = st.lists(
 @hypothesis.given(tables, st.integers(0, 99))
 def test_splits_part_the_rows_and_keep_pairs_together(table, seed):
     users, items, phrases = zip(*table, strict=True)
-    rows, times = rows_of(user=users, item=items, rationales=phrases), np.random.default_rng(seed).random(len(table))
+    times = np.random.default_rng(seed).random(len(table))
+    rows = rows_of(user=users, item=items, rationales=phrases, time=times)
     covering = splits.covering_split(rows, seed)
-    for split in (splits.random_split(rows, seed), splits.time_split(rows, times), covering):
+    for split in (splits.random_split(rows, seed), splits.time_split(rows), covering):
         assert sorted(np.concatenate(split)) == list(range(len(table)))
         assert sum(len({table[row][:2] for row in part}) for part in split) == len({row[:2] for row in table})
     for column in (users, items, phrases):
@@ -36,27 +35,5 @@ def test_shares_and_seeds(shop_rows):
 
 
 def test_time_split_holds_out_the_latest():
-    split = splits.time_split(rows_of(user=range(10), item=range(10)), np.array([5, 9, 1, 2, 8, 3, 4, 0, 6, 7.0]))
+    split = splits.time_split(rows_of(user=range(10), item=range(10), time=[5, 9, 1, 2, 8, 3, 4, 0, 6, 7]))
     assert (split.validation.tolist(), split.test.tolist()) == ([4], [1])
-
-
-@pytest.mark.parametrize(
-    "dates",
-    [
-        ["2020-02-01", "2020-01-13T10:00:00Z", "2020-03-02 08:00"],
-        ["01/02/2020", "13/01/2020", "02/03/2020"],
-        ["02/01/2020", "01/13/2020", "03/02/2020"],
-        ["Feb 1, 2020", "Jan 13, 2020", "2 March 2020"],
-        ["1580515200", "999", "1583107200"],
-    ],
-)
-def test_dates_in_any_spelling_sort_alike(dates):
-    assert np.argsort(sortable_times(dates)).tolist() == [1, 0, 2]
-
-
-@pytest.mark.parametrize(
-    ("dates", "cause"), [(["01/02/2020"], "day or the month"), (["soon"], "'soon'"), ([None], "no date")]
-)
-def test_unclear_dates_are_refused(dates, cause):
-    with pytest.raises(InputError, match=cause):
-        sortable_times(dates)

@@ -59,8 +59,9 @@ def test_sebper_table3_and_table4(script, small, tiny, tmp_path):
         "sebper_table3", models="rand,bper", learning_rates="1e30,1e-2", l2s="1e-2", negative_counts=2, **common
     )
     assert [row["model"] for row in table[:3]] == ["rand", "bper", "counts"]
-    assert table[1]["settings on the first split"] == "learning_rate=0.01 l2=0.01 negatives=2"
-    assert json.loads((tmp_path / "sebper_mu.json").read_text())[0]["0.7"] == table[1]["ndcg@10"]
+    assert table[1]["settings on the first split"].startswith("learning_rate=0.01 l2=0.01 negatives=2 mu=")
+    mu = table[1]["settings on the first split"].rpartition("=")[2]
+    assert json.loads((tmp_path / "sebper_mu.json").read_text())[0][mu] == table[1]["ndcg@10"]
     assert all(
         row["best epoch"] in (1, 2) for row in script("sebper_table4", pretrain_epochs=1, pretrain_steps=1, **common)
     )

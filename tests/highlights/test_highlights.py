@@ -9,9 +9,9 @@ from sklearn.feature_extraction.text import TfidfVectorizer
 import recjax
 from recjax import highlights
 from recjax.highlights.attention import Attention
-from recjax.highlights.model import whole_words
 from recjax.highlights.textrank import TextRank, sentence_ranks
 from recjax.highlights.tfidf import Tfidf
+from recjax.text.segment import whole_words
 from tests.support import rows_of
 
 
@@ -114,8 +114,8 @@ def test_textrank(tiny):
     assert marked == ["Sound and price are great for me.", "A fair price.", "Sound and price"]
 
 
-@pytest.mark.parametrize(("count", "kept"), [(50, False), (150, True), (200, False)])
-def test_an_update_keeps_the_scores_until_the_table_has_doubled(tiny, shop_rows, count, kept):
+@pytest.mark.parametrize(("count", "kept"), [(50, False), (150, True)])
+def test_a_refit_keeps_the_scores_unless_rows_have_gone(tiny, shop_rows, count, kept):
     model = highlights.MODELS["verdict"](encoder=tiny)
     first, rows = model.fit(shop_rows.take(np.arange(100)), None, 0), shop_rows.take(np.arange(count))
     expected = first if kept else model.fit(rows, None, 0)

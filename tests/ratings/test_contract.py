@@ -5,16 +5,17 @@ import dataclasses
 import jax
 import jax.numpy as jnp
 import numpy as np
+import pandas as pd
 import pytest
 
 import recjax
-from recjax import catalog, ratings
+from recjax import ratings
 from recjax.data.mapped import Texts
-from recjax.data.reviews import Reviews
-from recjax.data.rows import index_reviews
+from recjax.data.rows import Rows
 from recjax.evaluation.protocol import Trial
+from recjax.pipeline import registry
 from recjax.ratings.mf import Mf
-from recjax.ratings.model import NeuralRatingModel, Scale
+from recjax.ratings.model import NeuralRatingModel, StandardUnits
 
 SMALL = {
     "word_dimensions": 8,
@@ -33,13 +34,16 @@ def table():
     frame = recjax.generate_shop(users=40, items=16, reviews=240).to_pandas()
     frame = frame.iloc[[0, 1, 1, *range(2, len(frame))]].reset_index(drop=True)
     frame.loc[0, "user"] = "alone"
-    return recjax.read_reviews(frame.assign(rating=20 * frame.rating))
+    frame.loc[2, "time"] += pd.Timedelta(days=1)
+    # The reader would let only the later review of the pair stand. A model must not count on that.
+    reviews = recjax.read_reviews(frame.assign(rating=20 * frame.rating))
+    return reviews.take(np.array([0, 2, *range(2, len(reviews))]))
 
 
 @pytest.fixture(params=VARIANTS, scope="module")
 def config(request, tiny):
     name, settings = VARIANTS[request.param]
-    return catalog.create("ratings", name, SMALL | settings | {"encoder": tiny})
+    return registry.create("ratings", name, SMALL | settings | {"encoder": tiny})
 
 
 def test_answers_are_in_scale_and_survive_saving(config, table, tmp_path):
@@ -68,7 +72,7 @@ def test_test_rows_move_no_prediction(config, table):
     # An error against a rating of 0 is the prediction itself, and against 1000 it is the prediction's complement.
     for rating, text in ((0, "The fabric is awful."), (1000, "Superb, wonderful, novel.")):
         frame.loc[test, ["rating", "text"]] = rating, text
-        errors = Trial(Reviews(recjax.read_reviews(frame).table), "ratings").run(config).cases["mae"]
+        errors = Trial(recjax.read_reviews(frame, rating_scale=(0, 1000)), "ratings").run(config).cases["mae"]
         predictions.append(np.abs(rating - errors))
     assert jnp.allclose(*predictions, atol=1e-3)
 
@@ -76,8 +80,8 @@ def test_test_rows_move_no_prediction(config, table):
 def test_a_training_row_is_no_input_to_its_own_pair(config, table):
     if not isinstance(config, NeuralRatingModel):
         pytest.skip("a closed form has no inputs for a training row")
-    rows, checked = index_reviews(table)[0], np.arange(60)
-    rows = Scale.of(rows).standard(rows)
+    rows, checked = Rows.of(table), np.arange(60)
+    rows = StandardUnits.of(rows).standard(rows)
     batch = {"row": checked, "user": rows.users[checked], "item": rows.items[checked]}
     batch["key"] = jax.random.split(jax.random.PRNGKey(0), len(checked))
     regression = config.regression(rows)

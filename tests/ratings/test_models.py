@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import recjax
-from recjax.data.rows import index_reviews
+from recjax.data.rows import Rows
 from recjax.data.splits import random_split
 from recjax.encoders import pretrained
 from recjax.ratings import profiles, words
@@ -87,8 +87,8 @@ def test_leave_one_out_mean_by_hand():
 
 def test_documents_skip_the_own_pair():
     entries = np.array([[1, 2], [3, -1], [4, 5], [6, 7], [8, -1]])
-    shelves = profiles.shelve(entries, np.array([0, 1, 2, 0, 3]), np.array([0, 0, 1, 0, 0]), 2)
-    documents, _ = profiles.others(shelves, jnp.array([0, 0, 1]), jnp.array([3, 1, 2]), 5)
+    whole = profiles.documents(entries, np.array([0, 1, 2, 0, 3]), np.array([0, 0, 1, 0, 0]), 2)
+    documents, _ = profiles.others(whole, jnp.array([0, 0, 1]), jnp.array([3, 1, 2]), 5)
     assert documents.tolist() == [[3, 8, 0, 0, 0], [1, 2, 6, 7, 8], [0] * 5]
 
 
@@ -147,6 +147,6 @@ def test_fine_tuning_moves_the_encoder_and_lowers_the_loss(tiny, shop_rows, monk
 
 
 def test_bias_on_real_ratings(real_data):
-    rows = index_reviews(recjax.read_reviews(real_data / "digital_music_ratings.csv.gz"))[0]
+    rows = Rows.of(recjax.read_reviews(real_data / "digital_music_ratings.csv.gz"))
     assert held_out_rmse(Bias(), rows) == pytest.approx(0.8974, abs=0.025)
     assert held_out_rmse(Mean(), rows) == pytest.approx(1.0777, abs=0.025)

@@ -6,9 +6,10 @@ import numpy as np
 import pytest
 
 import recjax
-from recjax import catalog, rationales
-from recjax.data.rows import index_reviews
+from recjax import rationales
+from recjax.data.rows import Rows
 from recjax.data.splits import covering_split
+from recjax.pipeline import registry
 from recjax.rationales.bper import Bper
 from recjax.rationales.bper_plus import BperPlus
 from recjax.rationales.counts import Counts
@@ -51,7 +52,7 @@ def test_contract(variant, planted, tiny, tmp_path):
         "pretrain_steps": 3,
         "alpha": 1,
     }
-    model = recjax.Recommender.fit(planted, catalog.create("rationales", name, small | settings | {"encoder": tiny}))
+    model = recjax.Recommender.fit(planted, registry.create("rationales", name, small | settings | {"encoder": tiny}))
     pairs = [(user, item) for user in range(20) for item in range(0, 20, 5)]
     ranked = model.rank(pairs, k=4)
     found = np.mean(
@@ -99,7 +100,7 @@ def test_equations_3_to_5_and_7_to_9_by_hand():
     batch |= {"user_real": jnp.array([[True]]), "item_real": jnp.array([[True]])}
     loss = Bper(factors=2, l2=0.1).task(rows).loss(FACTORS | BIASES, None, batch)
     assert jnp.allclose(loss, softplus(2 - 1.5) + softplus(5 - 3) + 0.1 * (5 + 2 + 9 + 6))
-    # With meanings (2, 1) and (1, 0), r_u = (2.5, 0) and r_i = (6, 5).
+    # With embeddings (2, 1) and (1, 0), r_u = (2.5, 0) and r_i = (6, 5).
     task = Bper(factors=2, l2=0).task(rows, lambda params, data, ids: jnp.array([[2.0, 1], [1, 0]])[ids])
     assert jnp.allclose(task.loss(FACTORS | BIASES, None, batch), softplus(-2.5) + softplus(-1))
 
@@ -164,7 +165,7 @@ def test_each_equation_draws_negatives_from_outside_its_own_set(tiny):
 
 
 def test_pretraining_tunes_the_encoder_and_refreshes_the_profiles(planted, tiny):
-    rows = index_reviews(planted)[0]
+    rows = Rows.of(planted)
     model = SeBperPlus(encoder=tiny, pretrain_head="product", encoder_learning_rate=1e-3, learning_rate=0.01, epochs=4)
     task = model.pretraining(rows)
     trained = loop.train(task, model, 0)
@@ -187,7 +188,7 @@ def test_a_semantic_model_refuses_ids(name):
 
 
 def test_bper_reaches_its_authors_figure(real_data):
-    rows = index_reviews(recjax.read_reviews(real_data / "extra_movies_subset.jsonl.gz"))[0]
+    rows = Rows.of(recjax.read_reviews(real_data / "extra_movies_subset.jsonl.gz"))
     train, validation, test = map(rows.take, covering_split(rows, 0))
     fit = Bper().fit(train, validation, 0)
     assert -fit.model.loss(fit.arrays, train, test) > 0.215

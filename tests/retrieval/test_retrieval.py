@@ -49,7 +49,7 @@ def test_at_full_rank_ease_is_stecks_closed_form(shop_rows):
     inverse = np.linalg.inv(seen.T @ seen + 30 * np.eye(seen.shape[1]))
     expected = seen @ (np.eye(len(inverse)) - inverse / np.diag(inverse))
     fit = Ease(l2=30.0, popularity=0.0).fit(shop_rows, None, 0)
-    scores = np.asarray(fit.model.scorer(fit.arrays, shop_rows)(np.arange(shop_rows.user_count)))
+    scores = np.asarray(fit.model.scorer(fit.model.precomputed(fit.arrays), shop_rows)(np.arange(shop_rows.user_count)))
     assert np.abs(scores - expected)[:-1][seen[:-1] == 0].max() < 1e-3
 
 
@@ -58,7 +58,7 @@ def test_a_large_catalogue_needs_no_square_matrix():
     rows = rows_of(user=generator.integers(20_000, size=100_000), item=np.arange(100_000) % 60_000)
     fit = Ease(rank=16).fit(rows, None, 0)
     assert sum(array.size for array in fit.arrays.values()) < 20 * rows.item_count
-    assert (fit.model.top(fit.arrays, rows, np.arange(3), 10)[1] >= 0).all()
+    assert (fit.model.top(fit.model.precomputed(fit.arrays), rows, np.arange(3), 10)[1] >= 0).all()
 
 
 def test_a_much_bought_but_disliked_item_does_not_come_first(shop):

@@ -6,13 +6,12 @@ from pathlib import Path
 import pytest
 
 import recjax
-from recjax import storage
 from recjax.encoders import pretrained
 
 HERE = Path(__file__).parent
 
 
-@pytest.mark.parametrize("version", range(1, storage.FORMAT + 1))
+@pytest.mark.parametrize("version", sorted(int(path.stem[6:]) for path in HERE.glob("format*.json")))
 def test_a_stored_model_answers_as_it_did(version, hub):
     model, then = (
         recjax.Recommender.load(HERE / f"format{version}"),

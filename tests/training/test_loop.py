@@ -6,7 +6,8 @@ import numpy as np
 import optax
 import pytest
 
-from recjax.training import arrays, checkpoints, loop
+from recjax.io import arrays
+from recjax.training import checkpoints, loop
 from recjax.training.model import Schedule
 
 

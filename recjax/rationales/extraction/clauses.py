@@ -3,15 +3,13 @@
 import itertools
 import re
 from collections.abc import Iterator, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-from recjax.data import english
+from recjax.text import english, segment
 
 Words = tuple[str, ...]
 
-_WORD = re.compile(r"\w+(?:['’-]\w+)*")
-_EXTRA_PIECE = re.compile(r"[^.:,?!\n]+")
-_SENTENCE = re.compile(r"(?:[^.!?\n]|(?<=\d)\.(?=\d))+\??")
+_EXTRA_PIECE = re.compile(r"[^.:,?!\n]+")  # as EXTRA's authors cut their clauses
 _BOUNDARY = re.compile(
     r"(?<!\d)[,:]|[,:](?!\d)|[;()\[\]*•–—]|\s-+|--+|-\s|\s{3,}|\b(?i:but|although|however)\b"
     r"|(?<=[a-z]) (?=(?:The|This|It|We|Our|My) )"  # a title that runs into the text
@@ -33,10 +31,10 @@ class Meaning(NamedTuple):
 
 
 def words_of(text: str) -> Words:
-    return tuple(_WORD.findall(text.lower().replace("’", "'")))
+    return tuple(segment.words(text))
 
 
-def _clause(text: str, matches: Sequence[re.Match[str]]) -> Clause:
+def _clause(text: str, matches: Sequence[Any]) -> Clause:
     start, end = matches[0].start(), matches[-1].end()
     return Clause(words_of(text[start:end]), start, end)
 
@@ -50,22 +48,22 @@ def extra_clauses(text: str) -> Iterator[Clause]:
             and english.FIRST_PERSON.isdisjoint(words)
             and {"NN", "JJ"} <= {english.tag(w)[:2] for w in words}
         ):
-            yield _clause(text, list(_WORD.finditer(text, *piece.span())))
+            yield _clause(text, list(segment.WORD.finditer(text, *piece.span())))
 
 
 def opinion_clauses(text: str) -> Iterator[Clause]:
     """Short clauses that judge something, and that are true of the review on their own."""
-    for sentence in _SENTENCE.finditer(text):
-        if sentence[0].endswith("?"):
+    for first, last in segment.sentences(text):
+        if "?" in text[first:last]:
             continue
-        boundaries = (boundary.span() for boundary in _BOUNDARY.finditer(text, *sentence.span()))
-        edges = [sentence.start(), *itertools.chain.from_iterable(boundaries), sentence.end()]
+        boundaries = (boundary.span() for boundary in _BOUNDARY.finditer(text, first, last))
+        edges = [first, *itertools.chain.from_iterable(boundaries), last]
         denied = False
         for start, end in zip(edges[::2], edges[1::2], strict=True):
             words = words_of(text[start:end])
             if not english.SUPPOSING.isdisjoint(words):
                 break
-            negated = not english.NEGATIONS.isdisjoint(words) or "n't" in text[start:end].lower().replace("’", "'")
+            negated = not english.NEGATIONS.isdisjoint(words) or "n't" in segment.folded(text[start:end])
             if 1 < len(words) <= 2 * _MOST_WORDS and not denied:
                 yield from _judgements(text, words, start, end, splitting=not negated)
             # In "not a big, bright room" the negation reaches past the comma.
@@ -83,7 +81,7 @@ def _judgements(text: str, words: Words, start: int, end: int, splitting: bool) 
         while first < last and words[first] in english.CONNECTIVES - {"well"}:
             first += 1
         if last - first <= _MOST_WORDS and _is_judgement(words[first:last]):
-            matches = list(_WORD.finditer(text, start, end))
+            matches = list(segment.WORD.finditer(text, start, end))
             if len(matches) == len(words):
                 yield _clause(text, matches[first:last])
 

@@ -1,20 +1,20 @@
 """From raw reviews to rationales, each with the reviews and the spans that it came from."""
 
 import dataclasses
-from collections.abc import Mapping, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
 from jaxtyping import Bool, Int
 
 from recjax.data.reviews import Reviews
+from recjax.data.vocabulary import codes
 from recjax.encoders import pretrained
 from recjax.encoders.encoder import Encoder
 from recjax.errors import InputError, require, require_at_least, require_choice
 from recjax.progress import track
 from recjax.rationales.extraction import clauses, grouping
-from recjax.settings import configure
 
 _EXTRA_THRESHOLD, _EXTRA_GROUP = 0.9, 6
 _SIMILARITIES = (0.9, 0.85, 0.8, 0.75)
@@ -46,25 +46,33 @@ class Extractor:
         similarity: How near two topics' vectors must be. By default it is the strictest value that gives 70% of the
             reviews a rationale, and no less than 0.75. In EXTRA's recipe it is the MinHash threshold, 0.9.
         topic_encoder: The encoder of those vectors.
+        topic_revision: Its revision, once `pinned` has found it.
     """
 
     extraction: str = "meaning"
     min_group: int | None = None
     similarity: float | None = None
     topic_encoder: str = pretrained.MINILM
+    topic_revision: str | None = None
 
     def __post_init__(self) -> None:
         require_choice("extraction", self.extraction, ("meaning", "extra"))
         require_at_least(1, min_group=self.min_group)
         require(self.similarity is None or 0 < self.similarity < 0.99, "similarity must be above 0 and below 0.99.")
 
+    def pinned(self) -> "Extractor":
+        """This extractor with its encoder at the present revision, under a name that holds in any working folder."""
+        if self.extraction != "meaning":
+            return self
+        name, revision = pretrained.pinned(self.topic_encoder, self.topic_revision)
+        return dataclasses.replace(self, topic_encoder=name, topic_revision=revision)
+
     def mentions(self, reviews: Reviews, learn_from: Int[np.ndarray, " rows"] | None = None) -> pa.Table:
         """A row for each mention of a rationale: `row`, `rationale`, `in_summary`, `start` and `end`.
 
         Only the rows `learn_from` (default: all) form groups and name them. The others can only join one.
         """
-        if self.extraction == "meaning":
-            pretrained.find(self.topic_encoder)  # An encoder that cannot be had is refused before the long part.
+        self.pinned()  # An encoder that cannot be had is refused before the long part.
         learning = np.isin(np.arange(len(reviews)), np.arange(len(reviews)) if learn_from is None else learn_from)
         candidates, uses = self._candidates(reviews, learning)
         counts = np.bincount(uses.clause[learning[uses.row]], minlength=len(candidates))
@@ -114,8 +122,10 @@ class Extractor:
         learning: np.ndarray,
     ) -> tuple[np.ndarray, np.ndarray]:
         fewest = self.min_group or int(np.clip(round(learning.sum() ** 0.5 / 40), 2, 6))
-        groups = grouping.MeaningGroups(candidates, counts, fewest, Encoder(self.topic_encoder, "mean", 32))
-        reviewers = np.asarray(reviews.table["user"].combine_chunks().dictionary_encode().indices)[uses.row]
+        groups = grouping.MeaningGroups(
+            candidates, counts, fewest, Encoder(self.topic_encoder, "mean", 32, None, self.topic_revision)
+        )
+        reviewers = codes(reviews.table["user"])[uses.row]
         for similarity in [self.similarity] if self.similarity else _SIMILARITIES:
             leaders = groups.leaders(similarity)
             kept = _large(leaders[uses.clause], reviewers, learning[uses.row], fewest)
@@ -124,21 +134,8 @@ class Extractor:
         return leaders, kept
 
 
-def extractor_for(settings: Mapping[str, Any]) -> Extractor:
-    """The extractor with its settings. It uses the models' `encoder`, if one is named, unless it is given its own."""
-    return configure(Extractor(topic_encoder=str(settings.get("encoder", Extractor.topic_encoder))), settings)
-
-
 def _large(groups: np.ndarray, voters: np.ndarray, counted: np.ndarray, fewest: int) -> Bool[np.ndarray, " uses"]:
     """Which uses are in a group with `fewest` distinct voters among the `counted` uses."""
     counted = counted & (groups >= 0)
     votes = np.unique(np.stack([groups[counted], voters[counted]]), axis=1)[0]
     return np.isin(groups, np.flatnonzero(np.bincount(votes) >= fewest))
-
-
-def rationale_lists(mentions: pa.Table, rows: int) -> pa.Array:
-    """Each row's distinct rationales, in the order in which it mentions them."""
-    lists: list[dict[str, None]] = [{} for _ in range(rows)]
-    for row, rationale in zip(mentions["row"].to_pylist(), mentions["rationale"].to_pylist(), strict=True):
-        lists[row][rationale] = None
-    return pa.array(map(list, lists), pa.large_list(pa.large_string()))

@@ -5,10 +5,10 @@ import re
 import numpy as np
 import pyarrow as pa
 
-from recjax.data import english
 from recjax.data.rows import Rows
 from recjax.rationales.extraction import clauses
 from recjax.rationales.semantic import have_text
+from recjax.text import english
 
 _PRIOR_MENTIONS = 10
 _CLEAR = 0.15
@@ -20,7 +20,8 @@ def describe(rows: Rows) -> pa.Table:
 
     The tone joins what the words say with how far from the mean the reviews that give the phrase are rated.
     """
-    ratings = np.nan_to_num((rows.ratings - rows.ratings.mean()) / (rows.ratings.std() or 1))
+    rated = rows.rated().ratings
+    ratings = np.nan_to_num((rows.ratings - rated.mean()) / (rated.std() or 1)) if len(rated) else np.zeros(len(rows))
     lift = (ratings @ rows.rationales) / (rows.rationales.sum(0) + _PRIOR_MENTIONS)
     if not have_text(rows):
         return pa.table({"tone": np.where(lift < -0.5, -1, 1), "topic": list(rows.phrases)})

@@ -1,0 +1,73 @@
+"""The events of the people whom a query is for: those that the model has, and those that the query brings."""
+
+import dataclasses
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+from jaxtyping import Float, Int
+
+from recjax.answers.prepared import Prepared
+from recjax.answers.query import Query
+from recjax.data.reviews import Reviews
+from recjax.data.rows import Rows
+from recjax.data.vocabulary import Vocabulary
+from recjax.errors import require
+from recjax.progress import log
+
+_SHRINKAGE = 5
+_NEWCOMER = "newcomer"
+
+
+class Histories(NamedTuple):
+    """One entry for each list, and the events of them all.
+
+    Attributes:
+        users: Each list's user, by the model's index.
+        people: Each list's user, by the index in `rows`.
+        offsets: How far above the model's predictions each rates.
+    """
+
+    ids: list[str]
+    users: Int[np.ndarray, " lists"]
+    people: Int[np.ndarray, " lists"]
+    offsets: Float[np.ndarray, " lists"]
+    rows: Rows
+
+
+def histories_for(query: Query, model: Prepared) -> Histories:
+    brought = None if query.history is None else _attributed(query.history, query)
+    ids = list(query.users) if query.users is not None else Vocabulary(brought.table["user"]).ids.to_pylist()  # type: ignore[union-attr]
+    names = Vocabulary(ids)
+    people, users = names.index(ids), model.rows.user_ids.index(names.ids)
+    stored, offsets = model.rows_of["user"].concatenated(users), np.zeros(len(names) + 1)
+    if brought is None:
+        owners = np.repeat(np.arange(len(names), dtype=np.int32), model.rows_of["user"].lengths(users))
+        rows = dataclasses.replace(model.rows.take(stored), users=owners, user_ids=names)
+    else:
+        rows = Rows.of(model.reviews.take(stored).extended(brought), names, model.rows.item_ids)
+        offsets = _offsets(
+            Rows.of(brought, names, model.rows.item_ids), np.append(users, len(model.rows.user_ids)), model
+        )
+    return Histories(ids, users[people], people, offsets[people], rows)
+
+
+def _attributed(history: Reviews, query: Query) -> Reviews:
+    """`history` with a user in each row."""
+    table, named = history.table, "user" in history
+    if named and (query.users is None or len(query.users) != 1 or len(Vocabulary(table["user"])) > 1):
+        return history
+    require(query.users is None or len(query.users) == 1, "A history for several users needs a user column.")
+    user = pa.repeat(pa.scalar(query.users[0] if query.users else _NEWCOMER, pa.large_string()), len(table))
+    return dataclasses.replace(
+        history, table=(table.drop_columns("user") if named else table).add_column(0, "user", user)
+    )
+
+
+def _offsets(brought: Rows, users: Int[np.ndarray, " people"], model: Prepared) -> Float[np.ndarray, " people"]:
+    """Each person's shrunk mean error, on the ratings that they brought."""
+    if strangers := int((brought.items == len(brought.item_ids)).sum()):
+        log.warning("%d of the history's %d rows are of items that are not in the model.", strangers, len(brought))
+    rated = brought.rated()
+    errors = rated.ratings - model.ratings(users[rated.users], rated.items) if model.rater else np.zeros(len(rated))
+    return np.bincount(rated.users, errors, len(users)) / (np.bincount(rated.users, minlength=len(users)) + _SHRINKAGE)

@@ -1,0 +1,141 @@
+"""All devices as one: the only place that calls `jax.pmap`."""
+
+import collections
+import functools
+import threading
+import warnings
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from pathlib import Path
+from typing import Any, TypeVar
+
+import jax
+import numpy as np
+from jaxtyping import PyTree
+
+from recjax.io.files import writable_cache_folder
+
+AXIS = "devices"
+
+Result = TypeVar("Result")
+
+
+def count() -> int:
+    """The number of this process's devices."""
+    return jax.local_device_count()
+
+
+@functools.cache
+def has_bfloat16() -> bool:
+    """Whether the hardware multiplies bfloat16 itself. Where it does not, float32 is the faster."""
+    device = jax.local_devices()[0]
+    if device.platform == "cpu":
+        flags = Path("/proc/cpuinfo")
+        return flags.exists() and not {"avx512_bf16", "amx_bf16"}.isdisjoint(flags.read_text().split())
+    capability = getattr(device, "compute_capability", "")
+    return device.platform == "tpu" or capability.startswith("gfx") or float(capability or 0) >= 8
+
+
+@functools.cache
+def has_fused_attention(head_width: int) -> bool:
+    """Whether cuDNN's attention runs here, with a mask, for heads of this width."""
+    if jax.default_backend() != "gpu":
+        return False
+    heads, mask = np.ones((2, 64, 2, head_width), "bfloat16"), np.ones((2, 1, 64, 64), bool)
+    try:
+        result = jax.nn.dot_product_attention(heads, heads, heads, mask=mask, implementation="cudnn")
+        return bool(np.allclose(np.asarray(result, float), 1, atol=0.01))
+    except (RuntimeError, ValueError):  # That is how JAX turns down a card, a release of cuDNN or a width.
+        return False
+
+
+def keep_compilations() -> None:
+    """Turns on XLA's compilation cache, unless the program has chosen a folder for it or none can be written."""
+    if not jax.config.values["jax_compilation_cache_dir"] and (folder := writable_cache_folder("xla")):
+        jax.config.update("jax_compilation_cache_dir", str(folder))
+        jax.config.update("jax_persistent_cache_min_compile_time_secs", 0.02)
+        # JAX compiles again where a killed run left half an entry, and the user need not hear of it.
+        warnings.filterwarnings("ignore", "Error (reading|writing) persistent compilation cache")
+
+
+def parallel(
+    function: Callable[..., PyTree], donate: tuple[int, ...] = (), local: bool = False
+) -> Callable[..., PyTree]:
+    """`function` compiled for every device. Each argument and result has a leading axis of this process's devices.
+
+    `AXIS` spans all processes, unless the work is `local` to each.
+    """
+    keep_compilations()
+    mapped = jax.pmap(function, axis_name=AXIS, donate_argnums=donate, devices=_devices(local))
+    if jax.process_count() > 1:
+        return mapped  # What is compiled ahead of time cannot take one process's share of an array.
+    # XLA keeps to 256-bit vectors unless told otherwise, which costs the encoder a tenth of its speed.
+    options: dict[str, Any] = {"xla_cpu_prefer_vector_width": 512} if jax.default_backend() == "cpu" else {}
+    compiled: dict[tuple[Any, ...], Callable[..., PyTree]] = {}
+    compiling = threading.Lock()
+
+    def call(*arguments: PyTree) -> PyTree:
+        shapes = tuple((leaf.shape, leaf.dtype) for leaf in jax.tree.leaves(arguments))
+        with compiling:
+            if shapes not in compiled:
+                compiled[shapes] = mapped.lower(*arguments).compile(options)
+        return compiled[shapes](*arguments)
+
+    return call
+
+
+def _devices(local: bool) -> list[Any] | None:
+    return jax.local_devices() if local and jax.process_count() > 1 else None
+
+
+@functools.cache
+def _broadcast(local: bool) -> Callable[..., PyTree]:
+    return jax.pmap(lambda tree, _: tree, in_axes=(None, 0), devices=_devices(local))
+
+
+def replicate(tree: PyTree, local: bool = False) -> PyTree:
+    """A copy of `tree` on every device, for a `parallel` function that is as `local`."""
+    keep_compilations()
+    return _broadcast(local)(tree, np.zeros(count()))
+
+
+class Resident:
+    """Arrays that many calls share. They go to this process's devices on first use, and stay there."""
+
+    def __init__(self, tree: PyTree) -> None:
+        self._tree = tree
+
+    @functools.cached_property
+    def on_all(self) -> PyTree:
+        return replicate(self._tree, local=True) if jax.tree.leaves(self._tree) else self._tree
+
+    @functools.cached_property
+    def on_one(self) -> PyTree:
+        return jax.device_put(self._tree)
+
+
+def split(tree: PyTree) -> PyTree:
+    """`tree` with its first axis cut into a share for each of this process's devices."""
+    return jax.tree.map(lambda array: array.reshape(count(), len(array) // count(), *array.shape[1:]), tree)
+
+
+def overlapped(work: Callable[[Any], Result], batches: Iterable[Any]) -> Iterator[Result]:
+    """`map(work, batches)` with two in flight, so that the host's part of one runs beside the devices' of another."""
+    running: collections.deque[Future[Result]] = collections.deque()
+    with ThreadPoolExecutor(2) as workers:
+        for batch in batches:
+            running.append(workers.submit(work, batch))
+            if len(running) > 2:
+                yield running.popleft().result()
+        while running:
+            yield running.popleft().result()
+
+
+def views(tree: PyTree) -> PyTree:
+    """The first device's part of a replicated `tree` in NumPy. On a CPU it is no copy: drop it before a donation."""
+    return jax.tree.map(lambda leaf: np.asarray(leaf.addressable_shards[0].data).reshape(leaf.shape[1:]), tree)
+
+
+def first(tree: PyTree) -> PyTree:
+    """A copy on the host of the first device's part of a replicated `tree`."""
+    return jax.tree.map(np.array, views(tree))

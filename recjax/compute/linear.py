@@ -1,0 +1,52 @@
+"""Linear algebra on a sparse matrix X that never forms XᵀX."""
+
+import numpy as np
+from jaxtyping import Float
+from scipy import sparse
+
+_POWER_STEPS = 3
+_RIDGE_STEPS = 25
+
+
+def leading_eigenvectors(
+    matrix: sparse.csr_array, rank: int, seed: int
+) -> tuple[Float[np.ndarray, " rank"], Float[np.ndarray, "columns rank"]]:
+    """The largest eigenvalues of XᵀX, rising, and their vectors, by randomized SVD (Halko et al. 2011)."""
+    from sklearn.utils.extmath import randomized_svd
+
+    _, values, vectors = randomized_svd(matrix, min(rank, *matrix.shape), n_iter=_POWER_STEPS, random_state=seed)
+    return values[::-1] ** 2, np.ascontiguousarray(vectors[::-1].T)
+
+
+def ridge(matrix: sparse.csr_array, targets: Float[np.ndarray, " rows"], l2: float) -> Float[np.ndarray, " columns"]:
+    """The w that minimises |X w - targets|² + l2 |w|², as far as a fixed number of LSQR steps gets."""
+    from scipy.sparse import linalg
+
+    operator = linalg.LinearOperator(
+        matrix.shape, lambda w: matrix @ np.float32(w), lambda r: np.float32(r) @ matrix, dtype=np.float32
+    )
+    return np.asarray(
+        linalg.lsqr(operator, targets, damp=l2**0.5, atol=1e-4, btol=1e-4, iter_lim=_RIDGE_STEPS)[0], np.float32
+    )
+
+
+def unit_rows(matrix: sparse.csr_array) -> sparse.csr_array:
+    """`matrix` with each row scaled to length 1."""
+    return scaled(matrix, rows=1 / np.sqrt(np.maximum((matrix * matrix).sum(1), 1e-12)))
+
+
+def scaled(
+    matrix: sparse.csr_array, rows: np.ndarray | None = None, columns: np.ndarray | None = None
+) -> sparse.csr_array:
+    """`matrix` with each row, and each column, multiplied by its factor."""
+    values = matrix.data if rows is None else matrix.data * np.repeat(rows, np.diff(matrix.indptr))
+    values = values if columns is None else values * columns[matrix.indices]
+    return sparse.csr_array((np.float32(values), matrix.indices, matrix.indptr), shape=matrix.shape)
+
+
+def strongest(matrix: sparse.csr_array, most: int) -> sparse.csr_array:
+    """`matrix` with only the `most` largest entries of each row. Of equal ones, the first are kept."""
+    rows = np.repeat(np.arange(matrix.shape[0], dtype=np.int32), np.diff(matrix.indptr))
+    order = np.lexsort((-matrix.data, rows))
+    kept = order[np.arange(len(order)) - matrix.indptr[rows] < most]
+    return sparse.csr_array((matrix.data[kept], (rows[kept], matrix.indices[kept])), shape=matrix.shape)

@@ -1,0 +1,67 @@
+"""Matrix products in the precision that the hardware is fastest at."""
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array, Float, Int8
+
+from recjax.compute import devices
+from recjax.errors import require_choice
+
+
+def resolve(precision: str | None) -> str:
+    """`precision`, or for None bfloat16 where the hardware has it and float32 elsewhere."""
+    chosen = precision or ("bfloat16" if devices.has_bfloat16() else "float32")
+    require_choice("precision", chosen, ("float32", "bfloat16"))
+    return chosen
+
+
+def product(
+    a: Float[Array, "rows inner"], b: Float[Array, "inner columns"], dtype: str
+) -> Float[Array, "rows columns"]:
+    """a @ b in float32, with its factors in `dtype`."""
+    # "highest" keeps a GPU or a TPU from rounding float32 factors.
+    return jnp.dot(a, b, precision="highest") if dtype == "float32" else _half_product(a, b)
+
+
+def contraction(axes: str, a: Array, b: Array, dtype: str) -> Array:
+    """`jnp.einsum` in float32, with its factors in `dtype`. int8 is for weights, so here it means the default."""
+    if resolve(None if dtype == "int8" else dtype) == "float32":
+        return jnp.einsum(axes, a, b, precision="highest")
+    return jnp.einsum(axes, a.astype(jnp.bfloat16), b.astype(jnp.bfloat16), preferred_element_type=jnp.float32)
+
+
+def quantized(kernel: Float[np.ndarray, "inner columns"]) -> dict[str, np.ndarray]:
+    """`kernel` in int8, with the size of a step in each column and each column's sum."""
+    steps = np.maximum(np.abs(kernel).max(0), 1e-12) / 127
+    levels = np.rint(kernel / steps)
+    return {"kernel": levels.astype(np.int8, order="C"), "steps": steps, "sums": levels.sum(0) * steps}
+
+
+def int8_product(
+    a: Float[Array, "rows inner"],
+    kernel: Int8[Array, "inner columns"],
+    steps: Float[Array, " columns"],
+    sums: Float[Array, " columns"],
+) -> Float[Array, "rows columns"]:
+    """a @ a `quantized` kernel. Each row of a is rounded to 255 levels between its own least and greatest value."""
+    low, high = a.min(1, keepdims=True), a.max(1, keepdims=True)
+    step = jnp.maximum(high - low, 1e-12) / 254
+    # 0 is one of the levels, because most of a GELU's values are next to it.
+    middle = jnp.rint((high + low) / 2 / step)
+    levels = jnp.clip(jnp.rint(a * (1 / step)) - middle, -128, 127).astype(jnp.int8)
+    return (jnp.dot(levels, kernel, preferred_element_type=jnp.int32) * steps + middle * sums) * step
+
+
+@jax.custom_vjp
+def _half_product(a: Float[Array, "rows inner"], b: Float[Array, "inner columns"]) -> Float[Array, "rows columns"]:
+    """a @ b in bfloat16, summed in float32. JAX's own rule would do the backward products in float32."""
+    return jnp.dot(a.astype(jnp.bfloat16), b.astype(jnp.bfloat16), preferred_element_type=jnp.float32)
+
+
+def _half_product_backward(operands: tuple[Array, Array], cotangent: Array) -> tuple[Array, Array]:
+    a, b = operands
+    return _half_product(cotangent, b.T).astype(a.dtype), _half_product(a.T, cotangent).astype(b.dtype)
+
+
+_half_product.defvjp(lambda a, b: (_half_product(a, b), (a, b)), _half_product_backward)

@@ -1,0 +1,134 @@
+"""From a table to trained models: choose on validation rows, then use all rows."""
+
+import dataclasses
+import time
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from recjax.compute import devices
+from recjax.data.reviews import Reviews
+from recjax.data.rows import Rows
+from recjax.data.splits import random_split
+from recjax.encoders.encoder import UsesEncoder
+from recjax.encoders.legibility import point_out_unreadable
+from recjax.highlights.model import LENGTH
+from recjax.pipeline import registry
+from recjax.pipeline.recipe import Recipe
+from recjax.pipeline.registry import HIGHLIGHTS, RATIONALES
+from recjax.pipeline.trained import Trained, tally
+from recjax.progress import log
+from recjax.rationales.extraction.extractor import Extractor, NoRationalesError
+from recjax.rationales.extraction.tone import describe
+from recjax.results import Summary
+from recjax.training import checkpoints
+from recjax.training.model import Fit, mean_quality
+from recjax.training.ranker import VALIDATION_LISTS
+
+_SHOWN_METRICS = ("rmse", "mae", "ndcg@10", "recall@10")
+_MARKS = pa.struct({"spans": pa.list_(pa.list_(pa.int32())), "tone": pa.string()})
+
+
+@checkpoints.job()
+def train(reviews: Reviews, recipe: Recipe) -> Trained:
+    started = time.monotonic()
+    devices.keep_compilations()
+    rows, chosen = Rows.of(reviews), {}
+    for task, model in recipe.models.items():
+        if not recipe.optional or registry.answerable(reviews, model):
+            registry.require_answerable(reviews, model)
+            chosen[task] = model.prepared(rows)
+        else:
+            log.info("No model for %s: the table has no column with %s.", task, registry.needs_of(model))
+    extracts = RATIONALES in chosen and "rationales" not in reviews
+    extractor = recipe.extractor.pinned() if extracts else recipe.extractor
+    recipe = dataclasses.replace(recipe, models=recipe.models | chosen, extractor=extractor)
+    readers = {model.encoder: model.text_encoder() for model in chosen.values() if isinstance(model, UsesEncoder)}
+    for encoder in readers.values():
+        point_out_unreadable(encoder, rows.phrases or rows.texts)
+    split = random_split(rows, recipe.seed, test=0)
+    rows, mentions = _with_rationales_if_asked(reviews, rows, chosen, recipe, split.train)
+    known, held_out = rows.take(split.train), rows.take(split.validation)
+
+    fits: dict[str, Fit[Any]] = {}
+    validation = {}
+    for task, model in chosen.items():
+        if task not in registry.PREDICTORS or not held_out:
+            fits[task] = model.fit(rows, None, recipe.seed)
+            continue
+        fit = model.fit(known, held_out, recipe.seed)
+        if scores := _beside_baselines(task, fit, known, held_out, recipe.seed):
+            validation[task] = scores
+        fits[task] = _refit(fit, rows, recipe.seed)
+    return _finish(reviews, rows, mentions, recipe, fits, validation, started)
+
+
+@checkpoints.job()
+def refit(trained: Trained, reviews: Reviews) -> Trained:
+    """The same models on another table, with the settings and the networks that validation chose before."""
+    started = time.monotonic()
+    devices.keep_compilations()
+    fits, recipe = dict(trained.fits), trained.recipe
+    rows, mentions = _with_rationales_if_asked(reviews, Rows.of(reviews), fits, recipe, None)
+    fits = {task: _refit(fit, rows, recipe.seed) for task, fit in fits.items()}
+    return _finish(reviews, rows, mentions, recipe, fits, {}, started)
+
+
+def with_rationales(
+    reviews: Reviews, rows: Rows, extractor: Extractor, train: np.ndarray | None
+) -> tuple[Rows, pa.Table | None]:
+    """`rows` with rationales: the table's own, or else those that the `train` rows yield, with their mentions."""
+    mentions = None if "rationales" in reviews else extractor.mentions(reviews, train)
+    if mentions is not None:
+        rows = rows.with_rationales(np.asarray(mentions["row"]), mentions["rationale"])
+    if not (rows.rationales if train is None else rows.rationales[train]).nnz:
+        raise NoRationalesError("No training row has a rationale. Bring more rows with rationales.")
+    return rows, mentions
+
+
+def _with_rationales_if_asked(
+    reviews: Reviews, rows: Rows, tasks: dict[str, Any], recipe: Recipe, train: np.ndarray | None
+) -> tuple[Rows, pa.Table | None]:
+    """Where there are no rationales, an optional task is dropped from `tasks`."""
+    try:
+        return with_rationales(reviews, rows, recipe.extractor, train) if RATIONALES in tasks else (rows, None)
+    except NoRationalesError as error:
+        if not recipe.optional:
+            raise
+        log.info("No model for rationales. %s", error)
+        del tasks[RATIONALES]
+        return rows, None
+
+
+def _beside_baselines(task: str, fit: Fit[Any], known: Rows, held_out: Rows, seed: int) -> dict[str, dict[str, float]]:
+    """The validation scores of a model and of its task's baselines. Empty where no row can be judged."""
+    rivals = {registry.name_of(fit.model): fit, **fit.baselines}
+    for name in registry.PREDICTORS[task].BASELINES:
+        rivals[name] = rivals.get(name) or registry.create(task, name, {}).fit(known, held_out, seed)
+    cases = {name: each.model.quality(each.arrays, known, held_out, VALIDATION_LISTS) for name, each in rivals.items()}
+    means = {name: mean_quality(each) for name, each in cases.items() if each}
+    return {name: {metric: each[metric] for metric in _SHOWN_METRICS if metric in each} for name, each in means.items()}
+
+
+def _refit(fit: Fit[Any], rows: Rows, seed: int) -> Fit[Any]:
+    """The model on `rows`, with the learning curve by which it was chosen."""
+    return dataclasses.replace(fit.model.refit(fit, rows, seed), curve=fit.curve, scratch=None)
+
+
+def _finish(
+    reviews: Reviews,
+    rows: Rows,
+    mentions: pa.Table | None,
+    recipe: Recipe,
+    fits: dict[str, Fit[Any]],
+    validation: dict[str, Any],
+    started: float,
+) -> Trained:
+    highlights = None
+    if fit := fits.get(HIGHLIGHTS):
+        highlights = pa.Table.from_struct_array(pa.array(fit.model.mark(fit.arrays, rows.texts, LENGTH), _MARKS))
+    phrases = describe(rows).append_column("phrase", [rows.phrases]) if RATIONALES in fits else None
+    names = {task: registry.name_of(fit.model) for task, fit in fits.items()}
+    summary = Summary(names, validation, time.monotonic() - started)
+    return Trained(reviews, rows, recipe, fits, mentions, highlights, phrases, summary, tally(reviews.table), {})
