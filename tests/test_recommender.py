@@ -61,6 +61,8 @@ def test_quotes_follow_what_the_user_writes_about(tiny):
 
 
 def test_a_table_without_text_gives_ratings_and_lists(shop):
+    with pytest.raises(recjax.InputError, match="gated needs a column with review text"):
+        recjax.Recommender.fit(shop.to_pandas().drop(columns="text"), "gated")
     model = recjax.Recommender.fit(shop.to_pandas().drop(columns="text"))
     assert set(model.summary.models) == {"ratings", "top_n"}
     assert model.recommend(shop["user"][0]).to_pandas().prediction.between(1, 5).all()

@@ -141,7 +141,7 @@ class Conversion:
             ratings = np.where(np.isin(ratings, _NOT_RATED) & (ratings < scale.low) & (top != 1), np.nan, ratings)
         given = ratings[~np.isnan(ratings)]
         if not len(given):
-            return {}
+            return {"rating": pa.nulls(len(ratings), pa.float64())} if earlier else {}
         if not scale and not top and are_counts(given):
             log.info(
                 "The column %r holds counts, not stars, so it weighs the events. For ratings, give --rating_scale.",

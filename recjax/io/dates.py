@@ -1,5 +1,7 @@
 """Times in any usual spelling, to dates or positions."""
 
+import contextlib
+import re
 import warnings
 from typing import Any, NamedTuple
 
@@ -70,11 +72,12 @@ def to_times(column: pa.ChunkedArray, order: str | None = None, usual_order: str
     written, milliseconds = np.array(distinct.to_pylist(), object), np.full(len(distinct), np.nan)
     for chosen, day_first in ((numeric, order == "day_first"), (~numeric, False)):
         milliseconds[chosen] = _parsed(written[chosen], day_first)
-    dates = _as_dates(milliseconds).take(pc.index_in(cells, distinct))
-    if not np.isnan(milliseconds).any():
+    read = _as_dates(milliseconds)
+    dates = read.take(pc.index_in(cells, distinct))
+    if not read.null_count:
         return Times(dates, None, order if numeric.any() else None)
     problem = (
-        f"{written[np.isnan(milliseconds)][0][:_LONGEST_DATE]!r} cannot be read as a date. "
+        f"{written[np.asarray(read.is_null())][0][:_LONGEST_DATE]!r} cannot be read as a date. "
         "Write dates as YYYY-MM-DD, or name another column with --time_column."
     )
     return Times(dates, pc.if_else(dates.is_null(), cells, pa.scalar(None, cells.type)), order, problem)
@@ -118,7 +121,7 @@ def _parsed(cells: np.ndarray, day_first: bool) -> np.ndarray:
     import pandas as pd
     from pandas.tseries.api import guess_datetime_format
 
-    result, epoch = np.full(len(cells), np.nan), pd.Timestamp(0, tz="UTC")
+    result = np.full(len(cells), np.nan)
     # pandas would take "now" or a bare "May" for a date of this year.
     waiting = np.flatnonzero([5 < len(cell) <= _LONGEST_DATE and sum(map(str.isdigit, cell)) > 2 for cell in cells])
     with warnings.catch_warnings(action="ignore"):
@@ -127,10 +130,13 @@ def _parsed(cells: np.ndarray, day_first: bool) -> np.ndarray:
             if not len(waiting) or (last and len(waiting) > _MOST_READ_SINGLY):
                 break
             example = cells[waiting[attempt * len(waiting) // (_MOST_SPELLINGS + 1)]]
-            spelling = "mixed" if last else guess_datetime_format(example, dayfirst=day_first)
-            # Where the example cannot be in the given order, pandas falls back on the other.
-            if spelling and not (day_first and 0 <= spelling.find("%m") < spelling.find("%d")):
-                dates = pd.to_datetime(cells[waiting], format=spelling, dayfirst=day_first, utc=True, errors="coerce")
-                result[waiting] = (dates - epoch) / pd.Timedelta(milliseconds=1)
-                waiting = waiting[np.isnan(result[waiting])]
+            with contextlib.suppress(ValueError, OverflowError, re.error):  # These cells stay unread.
+                spelling = "mixed" if last else guess_datetime_format(example, dayfirst=day_first)
+                # Where the example cannot be in the given order, pandas falls back on the other.
+                if spelling and not (day_first and 0 <= spelling.find("%m") < spelling.find("%d")):
+                    dates = pd.to_datetime(
+                        cells[waiting], format=spelling, dayfirst=day_first, utc=True, errors="coerce"
+                    )
+                    result[waiting] = np.where(dates.isna(), np.nan, dates.as_unit("ms").asi8)
+                    waiting = waiting[np.isnan(result[waiting])]
     return result

@@ -22,7 +22,7 @@ class _Block(NamedTuple):
 
 
 def quoted_line_ends(content: bytes | mmap.mmap, separator: str) -> Int[np.ndarray, " ends"] | None:
-    """The places of the line ends inside quoted cells. None unless each mark opens a cell, closes one, or is doubled."""
+    """The places of the line ends inside quoted cells. None unless each mark opens or closes a cell or is doubled."""
     if content.find(b'"') < 0:
         return np.zeros(0, int)
     codes = np.frombuffer(content, np.uint8)[len(codecs.BOM_UTF8) * (content[:3] == codecs.BOM_UTF8) :]

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from recjax.data.events import BLANKS
 from recjax.data.scale import are_counts
 from recjax.errors import InputError, require
 from recjax.io import columns, content
@@ -120,8 +121,9 @@ class Roles:
                 require(len(tied) == 1, self._question(role, tied))
             self.places[role] = place
             return
-        # A needed column may be empty, as in a list of nobody.
-        if role in self._wanted.needed and (empty := [p for _, p in named if content.is_empty(self._sheet.column(p))]):
+        # A needed column may be empty, as in a list of nobody. In an update, an empty one says that there is nothing.
+        kept = role in self._wanted.needed or (role in BLANKS and role in self._wanted.remembered)
+        if kept and (empty := [p for _, p in named if content.is_empty(self._sheet.column(p))]):
             self.places[role] = empty[0]
 
     def _suits(self, role: str, place: int, sure: bool) -> bool:

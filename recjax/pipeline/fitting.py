@@ -6,11 +6,13 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from recjax.compute import devices
 from recjax.data.reviews import Reviews
 from recjax.data.rows import Rows
 from recjax.data.splits import random_split
+from recjax.data.vocabulary import Vocabulary
 from recjax.encoders.encoder import UsesEncoder
 from recjax.encoders.legibility import point_out_unreadable
 from recjax.highlights.model import LENGTH
@@ -81,7 +83,9 @@ def with_rationales(
     """`rows` with rationales: the table's own, or else those that the `train` rows yield, with their mentions."""
     mentions = None if "rationales" in reviews else extractor.mentions(reviews, train)
     if mentions is not None:
-        rows = rows.with_rationales(np.asarray(mentions["row"]), mentions["rationale"])
+        # In the order of first mention, held-out rows would decide the indices, and so the ties.
+        phrases = Vocabulary(pc.unique(mentions["rationale"]).sort())
+        rows = rows.with_rationales(np.asarray(mentions["row"]), mentions["rationale"], phrases)
     if not (rows.rationales if train is None else rows.rationales[train]).nnz:
         raise NoRationalesError("No training row has a rationale. Bring more rows with rationales.")
     return rows, mentions

@@ -5,8 +5,10 @@ The parts are written first and the manifest is renamed into place last, so a cr
 
 import contextlib
 import json
+import os
 import re
 import shutil
+import sys
 import uuid
 from collections.abc import Iterator
 from pathlib import Path
@@ -67,6 +69,22 @@ def _locked(folder: Path) -> Iterator[None]:
         lock.release()
 
 
+@contextlib.contextmanager
+def _using(parts_folder: Path, alone: bool) -> Iterator[None]:
+    """Keeps parts from being removed while they are read, at which orbax's threads would print tracebacks.
+
+    `flock` takes a folder that is open for reading, so a reader needs no right to write. Windows has no such lock.
+    """
+    with contextlib.ExitStack() as stack:
+        if sys.platform != "win32":
+            import fcntl
+
+            stack.callback(os.close, descriptor := os.open(parts_folder, os.O_RDONLY))
+            with contextlib.suppress(OSError):  # Nor have some network file systems.
+                fcntl.flock(descriptor, fcntl.LOCK_EX if alone else fcntl.LOCK_SH)
+        yield
+
+
 def save(trained: Trained, folder: Path, updates: Version | None = None) -> Version:
     """Of several processes the first writes, and the others wait until it has.
 
@@ -96,7 +114,8 @@ def _save(trained: Trained, folder: Path, updates: Version | None) -> str:
             raise
         for entry in folder.iterdir():
             if _PARTS.fullmatch(entry.name) and entry != own:
-                shutil.rmtree(entry)
+                with _using(entry, alone=True):
+                    shutil.rmtree(entry)
     return own.name
 
 
@@ -104,8 +123,9 @@ def load(folder: Path) -> tuple[Trained, Version]:
     manifest = _manifest(folder)
     try:
         require(_PARTS.fullmatch(manifest["parts"]), "it names no parts")
-        stored = migrations.migrated(parts.read(manifest, folder / manifest["parts"]))
-        return parts.as_model(stored), Version(folder.resolve(), manifest["parts"])
+        with _using(folder / manifest["parts"], alone=False):
+            stored = parts.read(manifest, folder / manifest["parts"])
+        return parts.as_model(migrations.migrated(stored)), Version(folder.resolve(), manifest["parts"])
     except Exception as error:  # Parquet, orbax and tensorstore report damage under many types.
         if _manifest(folder) != manifest:
             return load(folder)  # Another run has just replaced the model.

@@ -8,9 +8,10 @@ import flax.linen as nn
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array, Float, PyTree
+from jaxtyping import Array, Float, Int, PyTree
 from scipy import sparse
 
+from recjax.data.items import last_rows
 from recjax.data.rows import SIDES, Rows
 from recjax.errors import require_at_least
 from recjax.progress import track
@@ -26,6 +27,7 @@ _MOST_LEVELS = 21
 _MOST_EXAMPLES = 200_000
 _FEWEST_STEPS = 100
 _RAREST_COUNTS = 0.02
+_OWN_WEIGHT = 0.5
 
 
 class OrdinalEnsemble(nn.Module):
@@ -58,6 +60,7 @@ class Stacked(BiasedRatingModel, Ablatable):
 
     The answer is a mixture of the networks' and the bias model's. The networks' share, `trust`, follows their gain on
     validation rows. It is 0 for a user or an item with fewer ratings than nearly all that the networks learned from.
+    Where the user has rated the item, that rating takes half of the mixture: the networks never met such a pair.
     """
 
     parts = ("stars", "company", "neighbours", "text")
@@ -183,7 +186,8 @@ class Stacked(BiasedRatingModel, Ablatable):
             # The networks cannot give a rating that they never met, so the bias model answers alone.
             levels = _levels(standard.ratings)
             arrays |= {"levels": levels, "level_shares": _level_shares(standard.ratings, levels), "trust": 0.0}
-        return Fit(self, arrays | {"units": units._asdict()})
+        own = {"own_levels": _own_levels(standard, levels), "own_weight": _OWN_WEIGHT}
+        return Fit(self, arrays | own | {"units": units._asdict()})
 
     def precomputed(self, arrays: Arrays) -> Arrays:
         return arrays if "reader" in arrays else arrays | {"reader": Evidence(arrays["evidence"])}
@@ -205,7 +209,13 @@ class Stacked(BiasedRatingModel, Ablatable):
         return mixture
 
     def _forecast(self, arrays: Arrays, users: Ids, items: Ids) -> Float[np.ndarray, "pairs levels"]:
-        return self._probabilities(arrays, self.precomputed(arrays)["reader"].features(users, items))
+        mixture = self._probabilities(arrays, self.precomputed(arrays)["reader"].features(users, items))
+        if "own_levels" in arrays:
+            own = np.asarray(arrays["own_levels"][users, items], int)
+            rated = np.flatnonzero(own)
+            mixture[rated] *= 1 - arrays["own_weight"]
+            mixture[rated, own[rated] - 1] += arrays["own_weight"]
+        return mixture
 
     def score(self, arrays: Arrays, users: Ids, items: Ids) -> Ratings:
         return self._forecast(arrays, users, items) @ arrays["levels"]
@@ -231,8 +241,20 @@ def _levels(ratings: Ratings) -> Float[np.ndarray, " levels"]:
     return levels if len(levels) <= _MOST_LEVELS else np.linspace(levels[0], levels[-1], 11, dtype=np.float32)
 
 
+def _nearest_levels(ratings: Ratings, levels: np.ndarray) -> Int[np.ndarray, " pairs"]:
+    return np.rint(np.interp(ratings, levels, np.arange(len(levels)))).astype(np.int8)
+
+
+def _own_levels(rows: Rows, levels: np.ndarray) -> sparse.csr_array:
+    """Users by items: the level of each pair's last rating, counted from 1."""
+    pairs = rows.pairs()
+    last = last_rows(pairs, np.ones(len(rows), bool), pairs.max() + 1)
+    entries = _nearest_levels(rows.ratings[last], levels) + 1, (rows.users[last], rows.items[last])
+    return sparse.csr_array(entries, shape=(rows.user_count, rows.item_count))
+
+
 def _level_shares(ratings: Ratings, levels: np.ndarray) -> Float[np.ndarray, " levels"]:
-    counts = np.bincount(np.rint(np.interp(ratings, levels, np.arange(len(levels)))).astype(int), minlength=len(levels))
+    counts = np.bincount(_nearest_levels(ratings, levels), minlength=len(levels))
     return (counts + 0.5) / (counts + 0.5).sum()
 
 

@@ -1,3 +1,5 @@
+import errno
+
 import hypothesis
 import jax
 import jax.numpy as jnp
@@ -143,3 +145,14 @@ def test_albert_keeps_the_state_of_a_short_text_in_bfloat16(hub):
     texts = ["Good stuff", "It has a long cable and a case that takes a beating.", "Very cool", "Sounds Perfect"]
     exact, rounded = (recjax.encode(texts, hub(pretrained.ALBERT), precision=each) for each in ("float32", "bfloat16"))
     assert ((exact * rounded).sum(1) / np.linalg.norm(exact, axis=1) / np.linalg.norm(rounded, axis=1) > 0.998).all()
+
+
+def test_a_passing_read_error_deletes_no_shard(tiny, encoded_texts, tmp_path, monkeypatch):
+    before = recjax.encode(["good"], tiny)
+    (shard,) = tmp_path.rglob("*.parquet")
+
+    def busy(*_, **__):
+        raise OSError(errno.EMFILE, "Too many open files")
+
+    monkeypatch.setattr("pyarrow.parquet.ParquetFile", busy)
+    assert jnp.array_equal(recjax.encode(["good"], tiny), before) and shard.exists()

@@ -1,19 +1,24 @@
+import importlib
+
 import numpy as np
 import pytest
 from scipy import stats
 
 import recjax
+from recjax import ratings
 from recjax.evaluation.judge import judge_highlights
 from recjax.evaluation.protocol import Trial
 from recjax.ratings.bias import Bias
 from recjax.ratings.mean import Mean
+from recjax.rationales.bper import Bper
+from recjax.training import checkpoints
 
 
 def test_means_spreads_and_the_paired_test(shop):
     scores = {(score.model, score.metric): score for score in recjax.compare(shop, "mean,bias", seeds=3)}
-    ratings, by_hand, biases = np.array(shop["rating"]), [], []
+    stars, by_hand, biases = np.array(shop["rating"]), [], []
     for trial in (Trial(shop, "ratings", seed) for seed in range(3)):
-        by_hand.append(np.sqrt(np.mean((ratings[trial.split.test] - ratings[trial.split.train].mean()) ** 2)))
+        by_hand.append(np.sqrt(np.mean((stars[trial.split.test] - stars[trial.split.train].mean()) ** 2)))
         biases.append(np.sqrt(trial.run(Bias()).cases["rmse"].mean()))
     assert (scores["mean", "rmse"].mean, scores["mean", "rmse"].std) == pytest.approx(
         (np.mean(by_hand), np.std(by_hand, ddof=1))
@@ -60,3 +65,34 @@ def test_the_judge_reads_verdicts_and_measures_removal(shop, tiny, hub):
     }
     assert scores["whole"].auc > 0.8 > scores["first"].auc
     assert scores["whole"].rating_shift > scores["random"].rating_shift > 0
+
+
+def test_kept_runs_do_not_outlive_a_change_of_the_code(shop, tmp_path, monkeypatch):
+    source = "from recjax.ratings.mean import Mean\nclass Shifted(Mean):\n    def score(self, _, users, items):\n"
+    monkeypatch.syspath_prepend(tmp_path)
+    errors = []
+    for shift in ("0", "1.0"):
+        (tmp_path / "shifted.py").write_text(f"{source}        return 0.0 * users + {shift}\n")
+        monkeypatch.setitem(ratings.MODELS, "shifted", importlib.reload(importlib.import_module("shifted")).Shifted)
+        errors.append(recjax.compare(shop, ["shifted"], seeds=1, out=tmp_path)[0].mean)
+    assert errors[1] > 1.1 * errors[0]
+    before = checkpoints.fingerprint("work", [])
+    monkeypatch.setattr(checkpoints, "_source_digest", lambda: "another release")
+    assert checkpoints.fingerprint("work", []) != before
+
+
+def test_mu_and_the_usual_settings_are_chosen_on_validation_rows():
+    """Only the item tells the rationale, and the first learning rate is far too low."""
+    users, items = np.nonzero(np.random.default_rng(0).random((30, 40)) < 0.5)
+    trial = Trial(
+        recjax.read_reviews({"user": users, "item": items, "rationales": [f"e{n}" for n in items]}), "rationales"
+    )
+    model = Bper(epochs=2, batch_size=32, learning_rate=1e-3)
+    plain, tuned = trial.validate(model), trial.tuned(model, fixed=["l2"], test=False)
+    assert tuned.validation["ndcg@10"].mean() > plain.validation["ndcg@10"].mean() + 0.1 and not tuned.cases
+    assert tuned.settings["mu"] <= 0.5 and tuned.settings["learning_rate"] > 1e-3 and tuned.settings["l2"] == model.l2
+
+
+def test_judging_needs_a_highlighter(shop):
+    with pytest.raises(recjax.InputError, match="cannot highlight"):
+        judge_highlights(recjax.Recommender.fit(shop, "mean"), shop, ["first"])

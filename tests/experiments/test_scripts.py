@@ -73,3 +73,16 @@ def test_the_benchmark_of_verbs_runs_without_a_network(tmp_path):
     subprocess.run([sys.executable, SCRIPTS / "benchmark.py", *words], env=environment, check=True)
     train, encode = json.loads((tmp_path / "verbs.json").read_text())
     assert (train["verb"], encode["verb"]) == ("train", "encode") and encode["share of the limit"]
+
+
+def test_accuracy_is_of_validation_rows_unless_test_rows_are_asked_for(small, tmp_path, monkeypatch, capsys):
+    def title(*flags):
+        words = [f"--data={small}", f"--out={tmp_path}", "--task=top_n", "--rivals=popularity", "--seeds=1", *flags]
+        monkeypatch.setattr(sys, "argv", ["defaults_accuracy", *words])
+        runpy.run_path(str(SCRIPTS / "defaults_accuracy.py"), run_name="__main__")
+        return capsys.readouterr().out.splitlines()[0]
+
+    with monkeypatch.context() as patch:
+        patch.setattr("recjax.evaluation.protocol.Trial._test", None)
+        assert title().endswith("validation rows")
+    assert title("--test").endswith("test rows")

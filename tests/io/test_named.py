@@ -70,3 +70,11 @@ def test_hub_names_go_through_datasets(tmp_path, monkeypatch):
     assert read_reviews("hf:owner/name")["user"] == ["train", "test"]
     with pytest.raises(InputError, match="Could not load hf:owner/name:absent"):
         read_reviews("hf:owner/name:absent")
+
+
+def test_a_data_set_that_is_a_script_gets_the_advice_that_fits(tmp_path, monkeypatch):
+    (tmp_path / "owner" / "old").mkdir(parents=True)
+    (tmp_path / "owner" / "old" / "old.py").write_text("raise SystemExit")
+    monkeypatch.chdir(tmp_path)
+    with pytest.raises(InputError, match="built by a script.*Download its data files"):
+        read_reviews("hf:owner/old")

@@ -1,9 +1,13 @@
+import tracemalloc
+
 import numpy as np
 import pytest
 
 import recjax
 from recjax import retrieval
+from recjax.data import shop_words
 from recjax.data.splits import random_split
+from recjax.retrieval import ease
 from recjax.retrieval.ease import Ease
 from recjax.retrieval.popularity import Popularity
 from tests.support import rows_of
@@ -44,21 +48,39 @@ def test_planted_departments_are_found(name, shop_rows):
     assert own > 1.5 * popular
 
 
-def test_at_full_rank_ease_is_stecks_closed_form(shop_rows):
+@pytest.mark.parametrize("rank", [None, 256])
+def test_ease_is_stecks_closed_form_when_exact_and_at_full_rank(shop_rows, rank, monkeypatch):
+    monkeypatch.setattr(ease, "_ITEMS_PER_BLOCK", 16)
     seen = shop_rows.seen().toarray()
     inverse = np.linalg.inv(seen.T @ seen + 30 * np.eye(seen.shape[1]))
     expected = seen @ (np.eye(len(inverse)) - inverse / np.diag(inverse))
-    fit = Ease(l2=30.0, popularity=0.0).fit(shop_rows, None, 0)
+    fit = Ease(rank, l2=30.0, popularity=0.0).fit(shop_rows, None, 0)
     scores = np.asarray(fit.model.scorer(fit.model.precomputed(fit.arrays), shop_rows)(np.arange(shop_rows.user_count)))
     assert np.abs(scores - expected)[:-1][seen[:-1] == 0].max() < 1e-3
 
 
-def test_a_large_catalogue_needs_no_square_matrix():
+@pytest.mark.parametrize("name", retrieval.MODELS)
+def test_a_large_catalogue_needs_no_square_matrix(name):
     generator = np.random.default_rng(0)
-    rows = rows_of(user=generator.integers(20_000, size=100_000), item=np.arange(100_000) % 60_000)
-    fit = Ease(rank=16).fit(rows, None, 0)
-    assert sum(array.size for array in fit.arrays.values()) < 20 * rows.item_count
-    assert (fit.model.top(fit.model.precomputed(fit.arrays), rows, np.arange(3), 10)[1] >= 0).all()
+    rows = rows_of(user=generator.integers(10_000, size=45_000), item=np.arange(45_000) % 30_000)
+    tracemalloc.start()  # It counts NumPy's and SciPy's arrays.
+    try:
+        fit = retrieval.MODELS[name]().fit(rows, None, 0)
+        assert (fit.model.top(fit.model.precomputed(fit.arrays), rows, np.arange(3), 10)[1] >= 0).all()
+        assert tracemalloc.get_traced_memory()[1] < rows.item_count**2 / 2  # an eighth of one in float32
+    finally:
+        tracemalloc.stop()
+
+
+def test_much_played_items_count_for_more(shop):
+    frame = shop.to_pandas()[["user", "item"]]
+    model = recjax.Recommender.fit(frame, "blend")
+
+    def departments(plays):
+        listed = model.recommend_all(history={"item": ["headphones-00", "kettle-01"], "plays": plays}, k=3)[0]
+        return {int(entry.item[-2:]) % len(shop_words.DEPARTMENTS) for entry in listed}
+
+    assert (departments([500, 1]), departments([1, 500])) == ({0}, {1})
 
 
 def test_a_much_bought_but_disliked_item_does_not_come_first(shop):

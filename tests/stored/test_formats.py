@@ -7,6 +7,10 @@ import pytest
 
 import recjax
 from recjax.encoders import pretrained
+from recjax.highlights import verdict
+from recjax.pipeline.parts import FORMAT
+from recjax.ratings import evidence
+from recjax.retrieval import blend
 
 HERE = Path(__file__).parent
 
@@ -28,3 +32,22 @@ def test_a_stored_model_answers_as_it_did(version, hub):
         assert [quote.text for quote in now.quotes] == [quote["text"] for quote in earlier["quotes"]]
     hub(pretrained.MINILM)
     assert len(model.update(forget=[pair[0]]).reviews) < then["reviews"]
+
+
+def test_a_migrated_model_is_saved_in_the_present_format_and_answers_the_same(tmp_path):
+    model = recjax.Recommender.load(HERE / "format1")
+    model.save(tmp_path)
+    saved = recjax.Recommender.load(tmp_path)
+    assert json.loads((tmp_path / "recjax.json").read_text())["format"] == FORMAT
+    assert saved.recommend_all(model.reviews) == model.recommend_all(model.reviews)
+    assert saved.rows.dated and saved.reviews.overview().scale == [1, 5] and None not in saved.reviews["title"]
+
+
+def test_a_saved_model_outlasts_new_signals_and_other_constants(model, model_dir, shop, monkeypatch):
+    before = model.recommend(shop["user"][0])
+    monkeypatch.setattr(blend, "_SIGNALS", {"eighth": ("text", 9.0)} | blend._SIGNALS)
+    for module, name in ((blend, "_CONSTANTS"), (evidence, "CONSTANTS"), (verdict, "_CONSTANTS")):
+        monkeypatch.setattr(module, name, {})
+    loaded = recjax.Recommender.load(model_dir)
+    assert loaded.recommend(shop["user"][0]) == before
+    assert len(loaded.update(shop.to_pandas()[:1].assign(user="new")).recommend("new")) == 10

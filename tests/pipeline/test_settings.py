@@ -1,0 +1,39 @@
+import pytest
+
+from recjax import InputError
+from recjax.pipeline.recipe import recipe_for
+
+
+def models(**settings):
+    return recipe_for(None, settings, 0).models
+
+
+def test_a_part_is_left_out_of_the_models_that_have_it():
+    assert [model.without for model in models(without="text+gate").values()] == ["text", "text", "gate", ""]
+    assert [model.without for model in models(**{"top_n.without": "text"}).values()] == ["", "text", "", ""]
+
+
+@pytest.mark.parametrize("settings", [{"ratings.l2": "7"}, {"stacked.l2": 7}, {"ratings": {"l2": 7}}])
+def test_a_setting_for_one_question(settings):
+    chosen = models(**settings)
+    assert (chosen["ratings"].l2, chosen["highlights"].l2) == (7, 3)
+
+
+def test_one_questions_setting_goes_before_everyones():
+    chosen = models(**{"rationales.epochs": 2, "epochs": 5})
+    assert (chosen["ratings"].epochs, chosen["rationales"].epochs) == (5, 2)
+
+
+@pytest.mark.parametrize(
+    ("settings", "cause"),
+    [
+        ({"l2": 7}, "--ratings.l2=7 or --highlights.l2=7"),
+        ({"without": "colour"}, "Unknown part 'colour'"),
+        ({"top_n.without": "gate"}, "Unknown part 'gate'"),
+        ({"top_n.l2": 7}, "Unknown setting 'l2'"),
+        ({"rating.l2": 7}, "Unknown question or model 'rating'"),
+    ],
+)
+def test_an_unclear_setting_is_refused(settings, cause):
+    with pytest.raises(InputError, match=cause):
+        models(**settings)
