@@ -31,8 +31,8 @@ def sample(column: pa.ChunkedArray) -> list[str]:
     return [text for cell in cells if cell is not None and cell == cell and (text := str(cell)[:1000].strip())]
 
 
-def numbers(column: pa.ChunkedArray) -> Float[np.ndarray, " sample"]:
-    """The sample's values as ratings, if nine in ten can be read so, and else none."""
+def numbers(column: pa.ChunkedArray, share: float = 0.9) -> Float[np.ndarray, " sample"]:
+    """The sample's values as ratings, if that `share` of them can be read so, and else none."""
 
     def read(cell: str) -> float | None:
         try:
@@ -41,7 +41,7 @@ def numbers(column: pa.ChunkedArray) -> Float[np.ndarray, " sample"]:
             return math.nan
 
     found = np.array([value for value in map(read, sample(column)) if value is not None], float)
-    return found[~np.isnan(found)] if np.isnan(found).sum() <= len(found) / 10 else found[:0]
+    return found[~np.isnan(found)] if (~np.isnan(found)).sum() >= share * len(found) else found[:0]
 
 
 def is_like_stars(column: pa.ChunkedArray) -> bool:

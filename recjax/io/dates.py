@@ -19,6 +19,7 @@ _NO_DATE = ["", "-", "na", "n/a", "nan", "nat", "null", "none", r"\n", "0000-00-
 _LONGEST_DATE = 64
 _MOST_SPELLINGS = 12
 _MOST_READ_SINGLY = 5000
+_SERIAL_DAYS = 25_569, 73_050  # 1970 and 2099, as a spreadsheet counts days
 _FIRST_SECOND = 1e8  # 1973. Smaller numbers are positions.
 _FIRST_MILLISECOND, _LAST_MILLISECOND = -5e12, 7e12  # about 1811 and 2191
 
@@ -96,7 +97,7 @@ def _in_one_spelling(cells: pa.ChunkedArray) -> Any:
 
 
 def _from_numbers(numbers: np.ndarray) -> pa.Array:
-    """Unix time in seconds or in thousandths of them, dates such as 20240301, or else positions."""
+    """Unix time in seconds or in thousandths of them, dates such as 20240301, a spreadsheet's days, or else positions."""
     numbers = np.where(np.isfinite(numbers), numbers, np.nan)
     given = numbers[~np.isnan(numbers)]
     if len(given) and given.min() >= 1900_01_01 and given.max() <= 2099_12_31:
@@ -104,6 +105,8 @@ def _from_numbers(numbers: np.ndarray) -> pa.Array:
         dates = pc.strptime(digits, "%Y%m%d", "ms", error_is_null=True)
         if len(dates) - dates.null_count == len(given):
             return dates.cast(DATE)
+    if len(given) and given.min() >= _SERIAL_DAYS[0] and given.max() <= _SERIAL_DAYS[1]:
+        return _as_dates((numbers - _SERIAL_DAYS[0]) * 86_400_000)
     usual = np.median(given[:: 1 + len(given) // 1000]) if len(given) else 0
     if usual < _FIRST_SECOND:
         return pa.array(numbers, POSITION, from_pandas=True)

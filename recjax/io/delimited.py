@@ -122,7 +122,7 @@ def _as_a_row(line: str, separator: str, width: int) -> list[str] | None:
             cells = []
         if len(cells) == width:
             return cells
-    cells = line.split(separator)
+    cells = [cell[1:-1] if len(cell) > 1 and cell[0] == '"' == cell[-1] else cell for cell in line.split(separator)]
     # In prose, a space follows a comma.
     prose = separator in ",;" and any(cell.startswith(" ") for cell in cells[1:])
     return cells if len(cells) == width > 1 and not prose else None

@@ -46,8 +46,9 @@ def find_top(rows: Sequence[Row], wanted: Wanted) -> Top:
         scores.append(score(row))
         if scores[-1] > 2:
             break
-    width = max(map(len, rows[-3:]))
-    place = scores.index(max(scores)) if max(scores) else next(n for n, row in enumerate(rows) if len(row) >= width)
+    filled = [sum(cell not in (None, "") for cell in row) for row in rows]
+    untitled = next(place for place, cells in enumerate(filled) if cells >= min(2, max(filled[-3:])))
+    place = scores.index(max(scores)) if max(scores) else untitled
     names = ["" if cell is None else str(cell).strip() for cell in rows[place]]
     if max(scores) or not _is_data(names, rows[place + 1 :], wanted):
         return Top(place, names, max(scores))

@@ -136,7 +136,7 @@ class Roles:
             about_books = any(matches(_ABOUT_BOOKS, other) for other in self._sheet.header)
             return matches("(reviews?|comment) .*", name) or not (about_books or self._follows("item", place))
         if role == "rating":
-            return sure or (len(content.numbers(cells)) > 0 and not self._describes_a_side(place))
+            return sure or (len(content.numbers(cells, 0.25)) > 0 and not self._describes_a_side(place))
         if role == "text" and ("text" not in self._wanted.needed or not sure):
             return not len(content.numbers(cells)) and (sure or not self._describes_a_side(place))
         if role == "weight":

@@ -21,14 +21,16 @@ Column: TypeAlias = pa.ChunkedArray
 
 _NO_VALUE = frozenset(["", "-", "na", "n/a", "#n/a", "nan", "null", "none", r"\n", "unrated", "not rated", "no rating"])
 _VERDICTS = {
-    **dict.fromkeys("true,yes,y,fresh,recommended,positive,pos,like,liked,up,thumbs up,👍".split(","), 1.0),
+    **dict.fromkeys("true,yes,y,good,fresh,recommended,positive,pos,like,liked,up,thumbs up,👍".split(","), 1.0),
     **dict.fromkeys(
-        "false,no,n,rotten,not recommended,negative,neg,dislike,disliked,down,thumbs down,👎".split(","), 0.0
+        "false,no,n,bad,rotten,not recommended,negative,neg,dislike,disliked,down,thumbs down,👎".split(","), 0.0
     ),
     "neutral": 0.5,
 }
 _SPELLED = {"one": "1", "two": "2", "three": "3", "four": "4", "five": "5"}
 _LONGEST_RATING = 40
+# Full-width letters and digits, the minus sign, and the selector that follows an emoji.
+_PLAIN = {**{code + 0xFEE0: code for code in range(0x21, 0x7F)}, 0x2212: ord("-"), 0xFE0F: None}
 _NUMBER = r"\d+(?:[.,]\d+)?"
 _RATING = re.compile(
     rf"(?:rated )?([+-]?(?:{_NUMBER}|[.,]\d+)(?:e[+-]?\d+)?) ?(½)?(?: ?stars?| ?★)?"
@@ -102,8 +104,8 @@ def to_ids(column: Column) -> pa.DictionaryArray:
     encoded = _encoded(to_strings(column))
     ids = _without_blanks(pc.utf8_trim_whitespace(encoded.dictionary))
     # pandas saves whole numbers as "1.0" once their column has a gap, and spreadsheets guard zeros as ="007".
-    for wrapped in (r"^(-?\d+)\.0$", r'^="(.*)"$'):
-        if all(pc.all(pc.match_substring_regex(part, wrapped), min_count=0).as_py() for part in (ids[:9], ids)):
+    for end, wrapped in ((".0", r"^(-?\d+)(?:\.0)?$"), ('"', r'^="(.*)"$')):
+        if pc.any(pc.ends_with(ids, end)).as_py() and pc.all(pc.match_substring_regex(ids, wrapped)).as_py():
             ids = _without_blanks(pc.replace_substring_regex(ids, wrapped, r"\1"))
     if ids.equals(encoded.dictionary):
         return encoded
@@ -142,8 +144,7 @@ def to_ratings(column: Column) -> Ratings:
 
 def read_rating(cell: str) -> tuple[float | None, float | None]:
     """A cell's rating, and the top of the scale where it states one."""
-    cell = " ".join(cell.casefold().split(maxsplit=_LONGEST_RATING))
-    cell = cell.translate({ord("\N{MINUS SIGN}"): "-", ord("\N{FULLWIDTH FULL STOP}"): ".", 0xFE0F: None})
+    cell = " ".join(cell.casefold().split(maxsplit=_LONGEST_RATING)).translate(_PLAIN).removesuffix(".")
     if cell in _NO_VALUE:
         return None, None
     if cell in _VERDICTS:
