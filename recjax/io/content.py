@@ -44,6 +44,13 @@ def numbers(column: pa.ChunkedArray, share: float = 0.9) -> Float[np.ndarray, " 
     return found[~np.isnan(found)] if (~np.isnan(found)).sum() >= share * len(found) else found[:0]
 
 
+def is_numeric(column: pa.ChunkedArray) -> bool:
+    """Whether the cells are numbers or truth values. A review may well say just "Good."."""
+    return len(numbers(column)) > 0 and all(
+        any(map(str.isdigit, cell)) or cell.lower() in ("true", "false") for cell in sample(column)
+    )
+
+
 def is_like_stars(column: pa.ChunkedArray) -> bool:
     """Whether the values lie on 1 to 5 or 1 to 10 and lean high, as ratings do and counts do not."""
     found = numbers(column)

@@ -138,7 +138,7 @@ class Roles:
         if role == "rating":
             return sure or (len(content.numbers(cells, 0.25)) > 0 and not self._describes_a_side(place))
         if role == "text" and ("text" not in self._wanted.needed or not sure):
-            return not len(content.numbers(cells)) and (sure or not self._describes_a_side(place))
+            return not content.is_numeric(cells) and (sure or not self._describes_a_side(place))
         if role == "weight":
             found = content.numbers(cells)
             return len(found) > 0 and found.min() >= 0 and not self._follows("item", place)

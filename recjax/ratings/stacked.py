@@ -28,6 +28,7 @@ _MOST_EXAMPLES = 200_000
 _FEWEST_STEPS = 100
 _RAREST_COUNTS = 0.02
 _OWN_WEIGHT = 0.5
+_ROWS_FOR_HALF_TRUST, _TRUST_VARIANCE = 2000, 0.1
 
 
 class OrdinalEnsemble(nn.Module):
@@ -124,11 +125,14 @@ class Stacked(BiasedRatingModel, Ablatable):
 
     def learn(self, train: Rows, validation: Rows | None, seed: int) -> Fit[Self]:
         fit = super().learn(train, validation, seed)
-        trust = fit.model._trust(fit.arrays, validation) if validation else 0.0
+        trust = fit.model._trust(fit.arrays, len(train), validation) if validation else 0.0
         return dataclasses.replace(fit, arrays=fit.arrays | {"trust": trust})
 
-    def _trust(self, arrays: Arrays, validation: Rows) -> float:
-        """The least-squares weight of the networks' correction, times t² / (t² + 1) for its t-statistic."""
+    def _trust(self, arrays: Arrays, rows: int, validation: Rows) -> float:
+        """The posterior mean of the weight of the networks' correction, and never one that loses on `validation`.
+
+        The evidence is its least-squares estimate. The prior grows with the number of `rows` that they learned from.
+        """
         features = Evidence(arrays["evidence"]).features(validation.users, validation.items)
         baseline = np.clip(features[BASELINE], arrays["levels"][0], arrays["levels"][-1])
         corrections, errors = (
@@ -139,8 +143,9 @@ class Stacked(BiasedRatingModel, Ablatable):
         if gains.sum() <= 0:
             return 0.0
         weight = gains.sum() / (corrections**2).sum()
-        noise = ((gains - weight * corrections**2) ** 2).sum() / gains.sum() ** 2
-        return float(min(1, weight / (1 + max(noise, 1 / len(gains)))))
+        variance = ((gains - weight * corrections**2) ** 2).sum() / (corrections**2).sum() ** 2 + 1 / len(gains)
+        prior = rows / (rows + _ROWS_FOR_HALF_TRUST)
+        return float(min(1, 2 * weight, prior + (weight - prior) * _TRUST_VARIANCE / (_TRUST_VARIANCE + variance)))
 
     def _frequencies(self, rows: Rows) -> sparse.csr_array | None:
         return (
