@@ -36,6 +36,7 @@ setup(
         "platformdirs>=4",
         "pooch>=1.8",
         "psutil>=5.9",
+        "py3langid>=0.3",
         "pyarrow>=20",
         "regex>=2024.4",
         "rich>=13",

@@ -2,7 +2,7 @@
 
 import contextlib
 import dataclasses
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -17,12 +17,32 @@ from recjax.data.rows import OTHER_SIDE, Rows
 from recjax.errors import require, whole_number
 from recjax.highlights.model import LENGTH
 from recjax.io.files import PathLike
-from recjax.io.reader import Columns, read_ids, read_pairs, read_reviews, read_texts, with_items, without_details
+from recjax.io.reader import (
+    Columns,
+    read_ids,
+    read_pairs,
+    read_rated_texts,
+    read_reviews,
+    read_texts,
+    with_items,
+    without_details,
+)
 from recjax.pipeline import fitting, storage, updating
 from recjax.pipeline.recipe import recipe_for
 from recjax.pipeline.registry import RATINGS
 from recjax.pipeline.trained import Trained
-from recjax.results import Description, Explanation, Highlight, Prediction, Ranking, Recommendations, Results, Summary
+from recjax.progress import track
+from recjax.results import (
+    Description,
+    Explanation,
+    Highlight,
+    Prediction,
+    Ranking,
+    Recommendations,
+    Results,
+    ReviewOpinions,
+    Summary,
+)
 from recjax.training.model import Fit, Model
 
 
@@ -41,7 +61,7 @@ class Recommender:
     def fit(
         cls,
         reviews: Any,
-        model: str | Model | None = None,
+        model: str | Model | Sequence[str | Model] | None = None,
         *,
         seed: int = 0,
         k_core: int = 0,
@@ -49,16 +69,19 @@ class Recommender:
         columns: Columns = None,
         rating_scale: Any = None,
         date_order: str | None = None,
+        block: str | Sequence[str] = (),
         **settings: Any,
     ) -> "Recommender":
-        """Trains `model`, or else the default for each question that the table's columns can answer.
+        """Trains one `model` or several. "default" among them, or none, fills each question that the table can answer.
 
-        `settings` are the models' fields, such as `epochs=5`, or one question's, such as `ratings={"l2": 50}`. The
-        other keywords are those of `read_reviews`. Settings are chosen on a tenth of the rows; the result covers all.
+        `settings` are the models' fields, such as `epochs=5`, or one question's, such as `ratings={"l2": 50}`. `block`
+        is as `blocking` takes it, and the other keywords are those of `read_reviews`.
         """
         recipe = recipe_for(model, settings, seed)
         reading = {"rating_scale": rating_scale, "date_order": date_order}
-        return cls(fitting.train(read_reviews(reviews, columns=columns, k_core=k_core, items=items, **reading), recipe))
+        table = read_reviews(reviews, columns=columns, k_core=k_core, items=items, **reading)
+        trained = cls(fitting.train(table, recipe))
+        return trained.blocking(block) if block else trained
 
     @classmethod
     def load(cls, folder: PathLike) -> "Recommender":
@@ -129,6 +152,15 @@ class Recommender:
         reviews = with_items(self.reviews, items, {"title": title_column} if title_column else None)
         return Recommender(dataclasses.replace(self._trained, reviews=reviews), self._origin, updated=True)
 
+    def blocking(self, phrases: str | Sequence[str]) -> "Recommender":
+        """This model with cards that show none of these words or aspects, in place of any blocked before.
+
+        One string may list several between commas. The list is saved with the model, and outlasts updates.
+        """
+        listed = phrases.split(",") if isinstance(phrases, str) else phrases
+        blocked = tuple(phrase.strip() for phrase in listed if any(map(str.isalnum, phrase)))
+        return Recommender(dataclasses.replace(self._trained, blocked=blocked), self._origin, self._updated)
+
     def answer(self, query: Query) -> Results[Recommendations]:
         """A list for each person in `query`, without the items that they have had."""
         return lists.recommend(self._prepared, query)
@@ -159,12 +191,27 @@ class Recommender:
 
     def explain(self, user: str, item: str) -> Explanation:
         """The predicted rating, and what this item's reviewers say that matters to this user."""
-        (user_id,), (item_id,) = read_pairs([(user, item)])
-        return lookups.explain(self._prepared, user_id, item_id)
+        return self.explain_all([(user, item)])[0]
+
+    def explain_all(self, pairs: Any, *, columns: Columns = None) -> Results[Explanation]:
+        """`explain` for each pair, in a table with user and item or in a list of (user, item)."""
+        return lookups.explain(self._prepared, *read_pairs(pairs, columns, self.reviews))
 
     def describe(self, item: str) -> Description:
-        """What this item's reviewers praise and complain of most. An unknown item has no reviews."""
+        """What this item is good and bad at, by its reviewers' counts and words. An unknown item has no reviews."""
         return lookups.describe(self._prepared, *read_ids([item], "item"))
+
+    def describe_all(self) -> Iterator[Description]:
+        """`describe` for each item in turn, those without events too."""
+        ids = dict.fromkeys([*self.rows.item_ids.ids.to_pylist(), *self.reviews.items.table["item"].to_pylist()])
+        with track("Describing items", len(ids)) as advance:
+            for item in ids:
+                yield lookups.describe(self._prepared, item)
+                advance(1)
+
+    def opinions(self, texts: Any, *, columns: Columns = None) -> Results[ReviewOpinions]:
+        """What each text praises and complains of, in a list of strings or in a table with a text column."""
+        return lookups.opinions(self._prepared, read_rated_texts(texts, columns, self.reviews))
 
     def highlight(
         self, texts: Any, method: str = "default", length: int = LENGTH, *, columns: Columns = None

@@ -12,6 +12,7 @@ Record = TypeVar("Record")
 
 _CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 _CONTEXT_CHARACTERS = 200
+_MOST_ASPECTS_SHOWN = 12
 
 
 def fields_of(record: Any) -> dict[str, Any]:
@@ -138,10 +139,6 @@ class Quote(_Shown):
     review: str = dataclasses.field(repr=False)
 
     @property
-    def support(self) -> str:
-        return f"({self.reviewers} reviewer{'s' * (self.reviewers != 1)})"
-
-    @property
     def rated(self) -> str:
         return "" if self.rating is None else f", rated {self.rating:g}"
 
@@ -157,30 +154,103 @@ class Quote(_Shown):
         return f"“{_line(self.text)}” ({_line(self.user)}{self.rated})"
 
 
+@dataclasses.dataclass(frozen=True)
+class Aspect:
+    """What an item's reviewers say of one aspect.
+
+    Attributes:
+        tone: "praise", "complaint", or "mixed" where they disagree.
+        positive: How many of them praise it.
+        negative: How many complain.
+        quotes: Their words, the verdict's side first. For a mixed one that is the complaint.
+        yours: The reader's own words about it, from a review of another item.
+        wording: How it stands among the card's `rationales` or `complaints`.
+    """
+
+    aspect: str
+    tone: str
+    positive: int
+    negative: int
+    quotes: list[Quote]
+    yours: Quote | None
+    wording: str
+    label: str = dataclasses.field(repr=False)
+
+    @property
+    def mark(self) -> str:
+        return {"praise": "+", "complaint": "-"}.get(self.tone, "±")
+
+    @property
+    def heading(self) -> str:
+        return self.label[:1].upper() + self.label[1:] if self.quotes else self.wording
+
+    @property
+    def counts(self) -> str:
+        """Such as "14 praise, 1 complains"."""
+        sides = [(self.positive, "praise"), (self.negative, "complain")][:: 1 if self.tone == "praise" else -1]
+        return ", ".join(f"{count:,} {verb}{'s' * (count == 1)}" for count, verb in sides if count)
+
+    @property
+    def leading_quotes(self) -> list[Quote]:
+        """One quote, or where reviewers disagree, one of each side."""
+        sides = {quote.tone: quote for quote in reversed(self.quotes)}
+        return self.quotes[:1] + ([sides["praise"]] if self.tone == "mixed" and len(sides) > 1 else [])
+
+    def __str__(self) -> str:
+        yours = f". You wrote: “{_line(self.yours.text)}”" if self.yours else ""
+        return "\n    ".join(
+            [f"{self.mark} {_line(self.heading)}: {self.counts}{yours}", *map(str, self.leading_quotes)]
+        )
+
+
+@dataclasses.dataclass(frozen=True)
+class Because:
+    """An item of the user's own history that raised another's score. A purchase has no `rating`."""
+
+    item: str
+    title: str | None
+    rating: float | None
+
+    def __str__(self) -> str:
+        return _line(self.title or self.item) + ("" if self.rating is None else f" (rated {self.rating:g})")
+
+
 @dataclasses.dataclass(frozen=True, repr=False)
 class Reasons(_Shown):
-    """What an item's reviewers praise, what they complain of, and their words. A subclass adds `item` and `title`."""
+    """An item's `aspects`. `rationales` word those that are praised, `complaints` the others, and `quotes` back them.
+
+    A subclass adds `item` and `title`.
+    """
 
     macro = "card"
 
     rationales: list[str]
     complaints: list[str]
     quotes: list[Quote]
+    aspects: list[Aspect]
 
     def notes(self) -> str:
         """What follows the item's name."""
         return ""
 
-    def backing(self, phrase: str) -> Quote | None:
-        return next((quote for quote in self.quotes if quote.rationale == phrase), None)
+    def lead(self) -> str:
+        """The line under the name."""
+        because = getattr(self, "because", [])
+        if because:
+            verb = "chose" if all(each.rating is None for each in because) else "liked"
+            return f"Because you {verb} {' and '.join(map(str, because))}"
+        return "Popular with other customers" if getattr(self, "popular", False) else ""
+
+    def shown_aspects(self) -> list[Aspect]:
+        return self.aspects[:_MOST_ASPECTS_SHOWN]
+
+    def further_quotes(self) -> list[Quote]:
+        return [quote for quote in self.quotes if quote.rationale is None]
 
     def __repr__(self) -> str:
-        lines = [_name(self) + self.notes()]
-        for mark, phrases in (("+", self.rationales), ("- Good to know:", self.complaints)):
-            for phrase in phrases:
-                quote = self.backing(phrase)
-                lines.append(f"{mark} {_line(phrase)}" + (f" {quote.support}\n      {quote}" if quote else ""))
-        return "\n  ".join(lines + [str(quote) for quote in self.quotes if quote.rationale is None])
+        more = len(self.aspects) - len(self.shown_aspects())
+        parts = [self.lead(), *self.shown_aspects(), *self.further_quotes(), f"… and {more} more aspects." * bool(more)]
+        return "\n".join([_name(self) + self.notes(), *(textwrap.indent(str(part), "  ") for part in parts if part)])
 
 
 @dataclasses.dataclass(frozen=True)
@@ -195,6 +265,7 @@ class Explanation(Reasons, _Pair):
     known_user: bool
     known_item: bool
     title: str | None
+    because: list[Because]
 
     def notes(self) -> str:
         return f" for {_line(self.user)}{_predicted(self.prediction)}{_unknown(self.known_user, self.known_item)}"
@@ -209,9 +280,14 @@ class _Scored:
 
 @dataclasses.dataclass(frozen=True, repr=False)
 class Recommendation(Reasons, _Scored):
-    """One entry of a list. `score` orders that list, and means nothing beyond it."""
+    """One entry of a list. `score` orders that list, and means nothing beyond it.
+
+    It is `popular` if many have had it and no item of the user's history raised its score.
+    """
 
     title: str | None
+    because: list[Because]
+    popular: bool
 
     def notes(self) -> str:
         return _predicted(self.prediction)
@@ -219,12 +295,16 @@ class Recommendation(Reasons, _Scored):
 
 @dataclasses.dataclass(frozen=True, repr=False)
 class Description(Reasons):
-    """What an item's reviewers say most, whoever reads it."""
+    """What an item is good and bad at, whoever reads it: every aspect, the most telling first."""
 
     item: str
     title: str | None
     reviews: int
     mean_rating: float | None
+    summary: str
+
+    def lead(self) -> str:
+        return _line(self.summary)
 
     def notes(self) -> str:
         rated = "" if self.mean_rating is None else f", mean rating {self.mean_rating:.1f}"
@@ -287,6 +367,31 @@ class Highlight(_Shown):
 
     def __str__(self) -> str:
         return f"{self.row}  {f'[{self.tone}] ' if self.tone else ''}{_line(self.text)}"
+
+
+@dataclasses.dataclass(frozen=True)
+class Opinion:
+    """A clause, `review[start:end]`, that judges an `aspect`, or with None the whole item."""
+
+    aspect: str | None
+    tone: str
+    start: int
+    end: int
+    text: str
+
+
+@dataclasses.dataclass(frozen=True)
+class ReviewOpinions(_Shown):
+    row: int
+    opinions: list[Opinion]
+    review: str = dataclasses.field(repr=False)
+
+    def __str__(self) -> str:
+        lines = (
+            f"{'+' if o.tone == 'praise' else '-'} {_line(o.aspect or 'overall')}: “{_line(o.text)}”"
+            for o in self.opinions
+        )
+        return "\n  ".join([str(self.row), *lines])
 
 
 @dataclasses.dataclass(frozen=True, repr=False)

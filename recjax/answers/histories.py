@@ -26,6 +26,7 @@ class Histories(NamedTuple):
         users: Each list's user, by the model's index.
         people: Each list's user, by the index in `rows`.
         offsets: How far above the model's predictions each rates.
+        stored: Each row's place in the model's table, unless the query brought events.
     """
 
     ids: list[str]
@@ -33,6 +34,7 @@ class Histories(NamedTuple):
     people: Int[np.ndarray, " lists"]
     offsets: Float[np.ndarray, " lists"]
     rows: Rows
+    stored: Int[np.ndarray, " rows"] | None
 
 
 def histories_for(query: Query, model: Prepared) -> Histories:
@@ -49,7 +51,7 @@ def histories_for(query: Query, model: Prepared) -> Histories:
         offsets = _offsets(
             Rows.of(brought, names, model.rows.item_ids), np.append(users, len(model.rows.user_ids)), model
         )
-    return Histories(ids, users[people], people, offsets[people], rows)
+    return Histories(ids, users[people], people, offsets[people], rows, stored if brought is None else None)
 
 
 def _attributed(history: Reviews, query: Query) -> Reviews:

@@ -9,13 +9,13 @@ import numpy as np
 import pyarrow as pa
 from jaxtyping import Bool, Float, Int
 
+from recjax.answers.cards import cards
 from recjax.answers.histories import Histories, histories_for
 from recjax.answers.prepared import Prepared
 from recjax.answers.query import Query
-from recjax.compute.ragged import Ragged
 from recjax.pipeline.registry import TOP_N
 from recjax.progress import log, track
-from recjax.results import Quote, Recommendation, Recommendations, Results
+from recjax.results import Recommendation, Recommendations, Results
 
 
 def top_items(model: Prepared, query: Query) -> pa.Table:
@@ -36,11 +36,20 @@ def recommend(model: Prepared, query: Query) -> Results[Recommendations]:
     users, offsets = histories.users[owners], histories.offsets[owners]
     predictions = model.ratings(users, items, offsets).tolist() if model.rater else [None] * len(items)
     facts = zip(model.rows.item_ids.name(items), scores[listed].tolist(), predictions, model.titles[items], strict=True)
-    reasons = _reasons(model, histories, owners, items) if query.reasons else (([], [], []) for _ in range(len(items)))
-    entries = (
-        Recommendation(item, score, prediction, *why, title)
-        for (item, score, prediction, title), why in zip(facts, reasons, strict=True)
-    )
+    if query.reasons:
+        entries = (
+            Recommendation(
+                item, score, prediction, **vars(why), title=title, because=because, popular=popular and not because
+            )
+            for (item, score, prediction, title), (why, because), popular in zip(
+                facts, cards(model, histories, owners, items), model.is_popular[items].tolist(), strict=True
+            )
+        )
+    else:
+        entries = (
+            Recommendation(item, score, prediction, [], [], [], [], title, [], False)
+            for item, score, prediction, title in facts
+        )
     known, lists = (histories.users < len(model.rows.user_ids)).tolist(), Results[Recommendations]()
     with track("Writing lists", len(listed)) as advance, _without_garbage_collection(not query.reasons):
         for user_id, known_user, count in zip(histories.ids, known, listed.sum(1).tolist(), strict=True):
@@ -68,21 +77,6 @@ def _among(model: Prepared, item_ids: Sequence[str]) -> Bool[np.ndarray, " items
                 "%d of the %d items given are not in the model, so they cannot be listed.", strangers, len(items)
             )
     return among
-
-
-def _reasons(
-    model: Prepared, histories: Histories, owners: Int[np.ndarray, " pairs"], items: Int[np.ndarray, " pairs"]
-) -> Iterator[tuple[list[str], list[str], list[Quote]]]:
-    """The rationales, complaints and quotes of each item, for the owner of the list that it is on."""
-    reasoner, written = model.reasoner, Ragged.grouping(*histories.rows.sides()["user"])
-    pairs = zip(owners.tolist(), items.tolist(), reasoner.scores(histories.users[owners], items), strict=False)
-    for owner, entries in itertools.groupby(pairs, lambda pair: pair[0]):
-        reader = reasoner.reader(
-            int(histories.users[owner]), histories.rows.texts[written.row(histories.people[owner])]
-        )
-        for _, item, scores in entries:
-            found = reasoner.reasons(reader, item, scores, True)
-            yield found.rationales, found.complaints, found.quotes
 
 
 @contextlib.contextmanager

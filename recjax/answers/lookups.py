@@ -4,13 +4,20 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from recjax.answers.cards import cards
+from recjax.answers.histories import histories_for
 from recjax.answers.prepared import Prepared
+from recjax.answers.query import Query
+from recjax.answers.reasons import summary_of
 from recjax.data import events
+from recjax.data.reviews import Reviews
 from recjax.highlights.model import LENGTH, Marked
+from recjax.opinions.model import TONES, leanings
 from recjax.pipeline import registry
-from recjax.pipeline.registry import HIGHLIGHTS, RATINGS, RATIONALES
+from recjax.pipeline.registry import HIGHLIGHTS, OPINIONS, RATINGS, RATIONALES
+from recjax.progress import track
 from recjax.rationales.model import top
-from recjax.results import Description, Explanation, Highlight, Prediction, Ranking, Results
+from recjax.results import Description, Explanation, Highlight, Opinion, Prediction, Ranking, Results, ReviewOpinions
 
 
 def predict(model: Prepared, user_ids: list[str], item_ids: list[str]) -> Results[Prediction]:
@@ -34,21 +41,41 @@ def rank(model: Prepared, user_ids: list[str], item_ids: list[str], k: int) -> R
     return Results(map(Ranking, user_ids, item_ids, named, model.titles_of(item_ids)))
 
 
-def explain(model: Prepared, user_id: str, item_id: str) -> Explanation:
-    if HIGHLIGHTS not in model.fits and len(model.fits) == 1:
+def explain(model: Prepared, user_ids: list[str], item_ids: list[str]) -> Results[Explanation]:
+    if len(model.fits) == 1 and not {HIGHLIGHTS, OPINIONS} & set(model.fits):
         model.fit(RATIONALES, "explain")
-    rows, reasoner = model.rows, model.reasoner
-    users, items = rows.user_ids.index([user_id]), rows.item_ids.index([item_id])
-    (user,), (item,), (title,) = users.tolist(), items.tolist(), model.titles_of([item_id])
-    prediction, pleased = None, True
+    rows, histories = model.rows, histories_for(Query(user_ids), model)
+    users, items = histories.users, rows.item_ids.index(item_ids)
+    predictions, pleased = [None] * len(items), None
     if model.rater and rows.scale:
-        prediction = float(model.ratings(users, items)[0])
+        ratings = model.ratings(users, items)
         # Half a star in five below "liked" still rounds to it.
-        pleased = prediction + (rows.scale.high - rows.scale.low) / 8 >= rows.liked_from
-    reader = reasoner.reader(user, rows.texts[model.rows_of["user"].row(user)])
-    why = reasoner.reasons(reader, item, next(reasoner.scores(users, items)), pleased)
-    known = user < len(rows.user_ids), item < len(rows.item_ids)
-    return Explanation(user_id, item_id, prediction, why.rationales, why.complaints, why.quotes, *known, title)
+        predictions, pleased = (
+            ratings.tolist(),
+            (ratings + (rows.scale.high - rows.scale.low) / 8 >= rows.liked_from).tolist(),
+        )
+    known = (users < len(rows.user_ids)).tolist(), (items < len(rows.item_ids)).tolist()
+    found, answers = cards(model, histories, np.arange(len(items)), items, pleased), Results[Explanation]()
+    with track("Explaining", len(items)) as advance:
+        for user, item, prediction, (why, because), *facts in zip(
+            user_ids, item_ids, predictions, found, *known, model.titles_of(item_ids), strict=True
+        ):
+            answers.append(Explanation(user, item, prediction, *vars(why).values(), *facts, because))  # type: ignore[call-arg]
+            advance(1)
+    return answers
+
+
+def opinions(model: Prepared, reviews: Reviews) -> Results[ReviewOpinions]:
+    """The opinions in each row's text. Its rating helps, where it has one."""
+    fit, texts = model.fit(OPINIONS), reviews.texts()
+    ratings = np.array(reviews.table["rating"], float) if "rating" in reviews else np.full(len(texts), np.nan)
+    answers = Results(ReviewOpinions(row, [], text) for row, text in enumerate(texts))
+    found = fit.model.find(fit.arrays, texts, leanings(ratings, reviews.scale))
+    for row, aspect, tone, start, end in zip(
+        *(found[name].to_pylist() for name in ("row", "aspect", "tone", "start", "end")), strict=True
+    ):
+        answers[row].opinions.append(Opinion(aspect, TONES[tone], start, end, answers[row].review[start:end]))
+    return answers
 
 
 def describe(model: Prepared, item_id: str) -> Description:
@@ -57,8 +84,10 @@ def describe(model: Prepared, item_id: str) -> Description:
     ratings = model.rows.take(own).rated().ratings
     # In a table of purchases or clicks alone, those are what there is to count.
     reviewed = any(role in model.reviews for role in events.BLANKS)
+    reasons = model.reasoner.describe(item)
     return Description(
-        **vars(model.reasoner.describe(item)),
+        **vars(reasons),
+        summary=summary_of(reasons, model.reasoner.tallies.reviewers(item)),
         item=item_id,
         title=model.titles_of([item_id])[0],
         reviews=int(events.is_review(model.reviews.take(own).table).sum()) if reviewed else len(own),

@@ -9,7 +9,7 @@ from jaxtyping import Float, Int
 from recjax.answers.reasons import Reasoner
 from recjax.compute.ragged import Ragged
 from recjax.errors import InputError
-from recjax.pipeline.registry import HIGHLIGHTS, RATINGS, RATIONALES, TOP_N
+from recjax.pipeline.registry import HIGHLIGHTS, OPINIONS, RATINGS, RATIONALES, TOP_N
 from recjax.pipeline.trained import Trained
 from recjax.training.model import Fit
 
@@ -18,7 +18,9 @@ _ANSWERS = {
     TOP_N: "make top-N lists",
     RATIONALES: "rank rationales",
     HIGHLIGHTS: "highlight",
+    OPINIONS: "find opinions",
 }
+_POPULAR_FROM = 0.75
 
 
 class Prepared:
@@ -28,6 +30,7 @@ class Prepared:
         fits: Each task's model, with its arrays `precomputed`.
         rows_of: For "user" and "item", each one's rows in the table's order.
         titles: Each item's title or None, by index.
+        is_popular: Which items are in the top quarter by their number of events.
         rationale_scorer: The rationale ranker's scorer, if there is one.
     """
 
@@ -42,7 +45,9 @@ class Prepared:
         self.rationale_scorer = ranker.model.scorer(ranker.arrays) if ranker else None
         self.rows_of = {side: Ragged.grouping(*group) for side, group in self.rows.sides().items()}
         self.titles = np.array([*self.reviews.items.detail("title", self.rows.item_ids.ids).to_pylist(), None], object)
-        self.reasoner = Reasoner(trained, self.rows_of["item"], self.rationale_scorer)
+        self.reasoner = Reasoner(trained, self.rows_of["item"], self.titles, self.rationale_scorer)
+        counts = np.diff(self.rows_of["item"].offsets)
+        self.is_popular = counts >= max(np.quantile(counts[:-1], _POPULAR_FROM), 2)
 
     def fit(self, task: str, verb: str | None = None) -> Fit[Any]:
         """The model of a task. Without one, the request is refused."""

@@ -1,221 +1,236 @@
-"""Choosing reasons that are true of an item, and the quotes that back them."""
+"""A card's reasons: which of an item's aspects a reader is shown, and in which words."""
 
 import collections
 import dataclasses
 import functools
 import itertools
 import math
-import re
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
 from jaxtyping import Float, Int
 
+from recjax.answers.quotes import Quoter, opinion_quote
+from recjax.answers.tallies import COUNTED_FROM, MIXED, PRAISE, QUOTED_FROM, Opinions, Tallies, Tally, has_word
 from recjax.compute.ragged import Ragged
 from recjax.compute.top_k import lists_in_blocks
-from recjax.pipeline.fitting import Trained
+from recjax.data.rows import Rows
+from recjax.pipeline.registry import OPINIONS
+from recjax.pipeline.trained import Trained
 from recjax.rationales.model import Scorer
-from recjax.results import Quote, Reasons
-from recjax.text import english, segment
-from recjax.text.terms import count_words, document_frequencies
+from recjax.results import Aspect, Quote, Reasons
+from recjax.text import segment
+from recjax.text.english_aspects import BREAKAGE, CONCEPTS, CONTRADICTED_BY_BREAKAGE
 
-_MOST_FOR_A_READER = {"praise": 3, "complaint": 2}
-_MOST_IN_A_DESCRIPTION = {"praise": 5, "complaint": 4}
-_FEWEST_QUOTES = 2
-_FANS_FOR_A_COMPLAINT = 3
-_QUOTES_COMPARED = 200
-_REVIEWS_FOR_IDF = 500
-_CONTEXT_CHARACTERS = 90
-_E_MAIL = re.compile(r"([^@\s])[^@\s]*(@[^@\s.]+\.[^@\s]+)")
-_RUN_ON = re.compile(r" +[A-Z][a-z]")  # A title that runs into the review's first sentence.
-_STRAY = re.compile(r"^[\s)\]]+")
-_TURN = re.compile(r"\W*\b(?:but|although|though|however|except|whereas)\b", re.IGNORECASE)
+Scores = Float[np.ndarray, " rationales"] | None
+
+_MOST_ON_A_CARD = {1: 3, -1: 2}
+_MOST_IN_A_DESCRIPTION = {1: 5, -1: 4}
+_QUOTES_IN_A_DESCRIPTION = 2
+_PRIOR_REVIEWS = 2
+_INTEREST_WEIGHT, _MOST_INTEREST = 2.5, 3.0
+_RECURRING_SHARE, _LONE_SHARE = 0.04, 0.1
+_LABELS = {concept.key: concept.labels for concept in CONCEPTS if concept.labels}
 
 
 class Reader(NamedTuple):
-    """Whom reasons are for: their index, and the IDF of each word of their own reviews."""
+    """Whom a card is for.
+
+    Attributes:
+        user: Their index in the model.
+        rows: Their events, among those of others.
+        opinions: What they say, by those rows.
+        reviews: How many reviews they have written.
+        words: The IDF of each word in those.
+    """
 
     user: int
-    interests: dict[str, float]
-
-
-class _Candidate(NamedTuple):
-    quote: Quote
-    user: int
-    words: frozenset[str]
+    rows: Rows
+    opinions: Opinions
+    reviews: int
+    words: dict[str, float]
 
 
 class Reasoner:
-    """A ranker may favour a user's pet phrases. Only those that this item's other reviewers gave are shown."""
+    """Every reason is borne out by the counts of this item's reviewers, and by a quote where there is text."""
 
-    def __init__(self, trained: Trained, rows_of_item: Ragged, scorer: Scorer | None) -> None:
-        self._rows, self._highlights, self._mentions = trained.rows, trained.highlights, trained.mentions
-        self._table, self._rows_of, self._scorer = trained.reviews.table, rows_of_item.row, scorer
-        self._phrases = trained.phrases.to_pylist() if trained.phrases else []
-        self._mention_rows = np.zeros(0) if trained.mentions is None else np.asarray(trained.mentions["row"])
-        self._has_text = "text" in trained.reviews
-        self._liked = self._rows.is_liked()
-        self._mentioned = functools.lru_cache(4096)(self._find_mentions)
-        self._backing = functools.lru_cache(16384)(self._find_backing)
-        self._highlighted = functools.lru_cache(2048)(self._find_highlights)
-        written = self._rows.texts.written()
-        self._is_written = np.bincount(written, minlength=len(self._rows)) > 0
-        counts, words = count_words(self._rows.texts[written[:: 1 + (len(written) - 1) // _REVIEWS_FOR_IDF or 1]])
-        self._containing = collections.Counter(dict(zip(words, document_frequencies(counts).tolist(), strict=True)))
+    def __init__(self, trained: Trained, rows_of_item: Ragged, titles: np.ndarray, scorer: Scorer | None) -> None:
+        self._blocked = [" ".join(segment.words(phrase)) for phrase in trained.blocked]
+        self.tallies = Tallies(trained, rows_of_item, titles, self._blocked)
+        self._quoter = Quoter(trained, self.tallies, rows_of_item, self._blocked)
+        self._rows, self._rows_of_item, self._scorer = trained.rows, rows_of_item, scorer
+        self._has_text, self._judges_clauses = "text" in trained.reviews, OPINIONS in trained.fits
+        phrases = trained.phrases
+        self._phrase_sides = (
+            []
+            if phrases is None
+            else list(
+                zip(self.tallies.aspects.index(phrases["aspect"]).tolist(), phrases["tone"].to_pylist(), strict=True)
+            )
+        )
+        self._given = functools.lru_cache(8192)(self._phrases_given)
 
-    def reader(self, user: int, written: Sequence[str]) -> Reader:
-        """The user with this index, who has `written` these reviews."""
-        words = set().union(*map(segment.words, written))
-        return Reader(user, {word: math.log(_REVIEWS_FOR_IDF / (1 + self._containing[word])) for word in words})
+    def reader(self, user: int, rows: Rows, own: Int[np.ndarray, " own"], opinions: Opinions) -> Reader:
+        """The user whose events are the `own` among `rows`."""
+        written = list(filter(None, rows.texts[own]))
+        words = {word: self._quoter.idf(word) for word in set().union(*map(segment.words, written))}
+        return Reader(user, rows, opinions, len(written) or len(own), words)
 
-    def scores(
-        self, users: Int[np.ndarray, " pairs"], items: Int[np.ndarray, " pairs"]
-    ) -> Iterator[Float[np.ndarray, " rationales"] | None]:
-        """The ranker's scores for each pair in turn, or None where there is no ranker."""
+    def scores(self, users: Int[np.ndarray, " pairs"], items: Int[np.ndarray, " pairs"]) -> Iterator[Scores]:
+        """The rationale ranker's scores for each pair in turn, or None where there is no ranker."""
         if self._scorer is None:
             return itertools.repeat(None)
-        blocks = lists_in_blocks(len(users), len(self._phrases))
+        blocks = lists_in_blocks(len(users), len(self._phrase_sides))
         return (row for block in blocks for row in np.asarray(self._scorer(users[block], items[block])))
 
-    def describe(self, item: int) -> Reasons:
-        """What most of the item's reviewers say."""
-        counts = np.zeros(len(self._phrases)) if self._phrases else None
-        if counts is not None:
-            counts[list(self._mentioned(item))] = list(map(len, self._mentioned(item).values()))
-        reasons = self.reasons(Reader(len(self._rows.user_ids), {}), item, counts, True, _MOST_IN_A_DESCRIPTION)
-        if self._highlights and not reasons.complaints:
-            reasons.quotes.extend(self._closest(Reader(-1, {}), self._highlighted(item, False), reasons.quotes))
-        return reasons
+    def card(self, reader: Reader, item: int, scores: Scores, pleased: bool = True) -> Reasons:
+        """`scores` choose the wording. If nothing else can be quoted, a fan is if `pleased`, and else a critic."""
+        said = reader.opinions.take(np.flatnonzero(reader.rows.items[reader.opinions.rows] != item))
+        mentions = collections.Counter(
+            aspect for _, aspect in set(zip(said.rows.tolist(), said.aspects.tolist(), strict=True))
+        )
 
-    def reasons(
-        self,
-        reader: Reader,
-        item: int,
-        scores: Float[np.ndarray, " rationales"] | None,
-        pleased: bool,
-        limits: dict[str, int] = _MOST_FOR_A_READER,
-    ) -> Reasons:
-        """`scores` order the rationales. Further quotes come from fans of the item if `pleased`, else from critics."""
-        praise: list[str] = []
-        complaints: list[str] = []
-        quotes: list[Quote] = []
-        if scores is not None:
-            support = {phrase: len(users) - (reader.user in users) for phrase, users in self._mentioned(item).items()}
-            topics = set()
+        def interest(tally: Tally) -> float:
+            """How many times as often as others the reader writes about it, shrunk toward 1."""
+            usual = self.tallies.shares[tally.aspect]
+            own = (mentions[tally.aspect] + _PRIOR_REVIEWS * usual) / (reader.reviews + _PRIOR_REVIEWS)
+            return min(float(own / usual), _MOST_INTEREST)
 
-            def order(phrase: int) -> tuple[bool, bool, float]:
-                """What several reviewers say goes before what one says, and what is specific before what is not."""
-                return support[phrase] == 1, self._phrases[phrase]["topic"] in english.GENERIC, -scores[phrase]
-
-            for phrase in sorted(filter(support.get, support), key=order):
-                tone, topic = self._phrases[phrase]["tone"], self._phrases[phrase]["topic"]
-                shown, most = (praise, limits["praise"]) if tone > 0 else (complaints, limits["complaint"])
-                if not tone or len(shown) == most or (tone, topic) in topics:
-                    continue
-                backing = self._closest(reader, self._backing(item, phrase), quotes)
-                if backing or not self._has_text:
-                    topics.add((tone, topic))
-                    shown.append(self._rows.phrases[phrase])
-                    quotes += [dataclasses.replace(quote, reviewers=support[phrase]) for quote in backing[:1]]
-        while self._highlights and len(quotes) < _FEWEST_QUOTES:
-            fitting, rest = self._highlighted(item, pleased), self._highlighted(item, not pleased)
-            further = self._closest(reader, fitting, quotes) or ([] if quotes else self._closest(reader, rest, quotes))
-            if not further:
-                break
-            quotes.append(further[0])
-        return Reasons(praise, complaints, quotes)
-
-    def _closest(self, reader: Reader, candidates: Sequence[_Candidate], taken: Sequence[Quote]) -> list[Quote]:
-        """The quote, if any, that shares most with what the reader writes about, and repeats none of `taken`."""
-
-        def fit(candidate: _Candidate) -> tuple[bool, bool, float]:
-            shared = sum(reader.interests.get(word, 0) for word in candidate.words) / (len(candidate.words) + 8)
-            fresh = all(quote.user != candidate.quote.user for quote in taken)
-            return candidate.user != reader.user, fresh, shared
-
-        def repeats(quote: Quote) -> bool:
-            return any(
-                other.text == quote.text or (quote.rationale is None and other.user == quote.user) for other in taken
+        def yours(aspect: int) -> Quote | None:
+            places = np.flatnonzero((said.aspects == aspect) & (said.clarity >= QUOTED_FROM) & (said.starts >= 0))
+            known = places[reader.rows.items[said.rows[places]] < len(reader.rows.item_ids)]
+            quotes = (
+                opinion_quote(reader.rows, said, place)
+                for place in known[np.argsort(-said.clarity[known], kind="stable")]
             )
+            return next((quote for quote in quotes if not has_word(quote.text, self._blocked)), None)
 
-        usable = [candidate for candidate in candidates if not repeats(candidate.quote)]
-        return [max(usable, key=fit).quote] if usable else []
+        tallies, _ = self.tallies.of_item(item)
+        ranked = sorted(tallies, key=lambda tally: -tally.salience - _INTEREST_WEIGHT * math.log(interest(tally)))
+        chosen = self._chosen(ranked, item, reader.user, reader.words, _MOST_ON_A_CARD)
+        aspects = [self._aspect(tally, item, scores, quotes, yours(tally.aspect)) for tally, quotes in chosen]
+        return self._reasons(aspects, aspects, item, reader.user, reader.words, pleased)
 
-    def _find_mentions(self, item: int) -> dict[int, set[int]]:
-        """The users who give each rationale for this item."""
-        rows, users, from_critics = self._rows_of(item), collections.defaultdict(set), set()
-        places, phrases = self._rows.rationales[rows].nonzero()
-        for row, phrase in zip(rows[places].tolist(), phrases.tolist(), strict=True):
-            users[phrase].add(int(self._rows.users[row]))
-            if not self._liked[row] or np.isnan(self._rows.ratings[row]):
-                from_critics.add(phrase)
-        # "This amp is loud" is no complaint when only a fan or two say it.
-        return {
-            phrase: givers
-            for phrase, givers in users.items()
-            if self._phrases[phrase]["tone"] > 0 or phrase in from_critics or len(givers) >= _FANS_FOR_A_COMPLAINT
-        }
+    def describe(self, item: int) -> Reasons:
+        """Every aspect of the item, the most telling first. The rationales and complaints word the first few."""
+        tallies, _ = self.tallies.of_item(item)
+        uses = self._rows.rationales[self._rows_of_item.row(item)].sum(0) if self._scorer else None
+        every = {}
+        for tally in tallies:
+            quotes = [quote for side in (tally.side, -tally.side) for quote in self._several(tally, side)]
+            if quotes or not self._has_text:
+                every[tally.aspect] = self._aspect(tally, item, uses, quotes, None)
+        leading = [every[tally.aspect] for tally, _ in self._chosen(tallies, item, -1, {}, _MOST_IN_A_DESCRIPTION)]
+        return self._reasons(leading, list(every.values()), item, -1, {}, True)
 
-    def _find_backing(self, item: int, phrase: int) -> list[_Candidate]:
-        if not self._has_text:
-            return []
-        name, rows = self._rows.phrases[phrase], self._rows_of(item)
-        tone = "praise" if self._phrases[phrase]["tone"] > 0 else "complaint"
-        giving = rows[self._rows.rationales[rows][:, [phrase]].nonzero()[0]][-_QUOTES_COMPARED:]
-        spans = {row: span for row in giving if (span := self._span_of(row, name))}
-        # Praise rings hollow in the review of someone who disliked the item.
-        agreeing = [row for row in spans if self._liked[row] or tone == "complaint"]
-        return [
-            self._candidate(row, _sentence(self._rows.texts[row], *spans[row]), name, tone) for row in agreeing or spans
+    def _several(self, tally: Tally, side: int) -> list[Quote]:
+        """A few quotes of one side. Where many take it and none clearly, the clearest serves."""
+        candidates, quotes = self._quoter.clear(tally.clearest[side]), list[Quote]()
+        if not candidates and len(tally.reviewers[side]) > 1:
+            candidates = self._quoter.clear(tally.clearest[side][:1], COUNTED_FROM)
+        while len(quotes) < _QUOTES_IN_A_DESCRIPTION and (quote := self._quoter.best(candidates, -1, {}, quotes)):
+            quotes.append(quote)
+        return quotes
+
+    def _chosen(
+        self, ranked: Sequence[Tally], item: int, user: int, words: dict[str, float], most: dict[int, int]
+    ) -> list[tuple[Tally, list[Quote]]]:
+        """The first of `ranked` that can be shown, praise before complaints, each with its quotes."""
+        names, reviewers = self.tallies.names, self.tallies.reviewers(item)
+        shown: dict[int, list[tuple[Tally, list[Quote]]]] = {1: [], -1: []}
+        taken: list[Quote] = []
+        # That an item breaks matters to anyone, and what several say goes before what one says.
+        for tally in sorted(
+            ranked, key=lambda tally: (names[tally.aspect] != BREAKAGE, len(tally.reviewers[tally.side]) == 1)
+        ):
+            side, others = tally.side, len(tally.reviewers[tally.side] - {user})
+            recurs = others >= max(2, _RECURRING_SHARE * reviewers) or (others >= 2 and names[tally.aspect] == BREAKAGE)
+            stands_alone = others == 1 and tally.tone != MIXED and (side > 0 or _LONE_SHARE * reviewers <= 1)
+            breaks = any(names[each.aspect] == BREAKAGE for each, _ in shown[-1])
+            if len(shown[side]) == most[side] or not (recurs or stands_alone or (side > 0 and others)):
+                continue
+            if breaks and names[tally.aspect] in CONTRADICTED_BY_BREAKAGE and side > 0:
+                continue
+            sides = (side, -side) if tally.tone == MIXED else (side,)
+            quotes = [self._quoter.best(self._quoter.clear(tally.clearest[each]), user, words, taken) for each in sides]
+            if quotes[0] or not self._has_text:
+                shown[side].append((tally, list(filter(None, quotes))))
+                taken += shown[side][-1][1]
+        return shown[1] + shown[-1]
+
+    def _aspect(self, tally: Tally, item: int, scores: Scores, quotes: Sequence[Quote], yours: Quote | None) -> Aspect:
+        """The ranker words it where this item's reviewers gave a phrase for it."""
+        name, phrases = self.tallies.names[tally.aspect], self._given(item).get((tally.aspect, tally.side), [])
+        label = _LABELS.get(name, (name, name))[tally.side < 0] if tally.tone != MIXED else name
+        wording = self._rows.phrases[max(phrases, key=scores.__getitem__)] if phrases and scores is not None else label
+        backed = [
+            dataclasses.replace(quote, rationale=wording, reviewers=len(tally.reviewers[tally.side]))
+            if (quote.tone == PRAISE) == (tally.side > 0)
+            else quote
+            for quote in quotes
         ]
+        return Aspect(name, tally.tone, tally.positive, tally.negative, backed, yours, wording, label)
 
-    def _span_of(self, row: int, phrase: str) -> segment.Span | None:
-        """Where a row's text gives this rationale, if it does so in so many words."""
-        if self._mentions is None:
-            match = re.search(rf"(?<!\w){re.escape(phrase)}(?!\w)", self._rows.texts[row], re.IGNORECASE)
-            return match.span() if match else None
-        first, last = np.searchsorted(self._mention_rows, [row, row + 1])
-        found = self._mentions.slice(first, last - first).to_pylist()
-        return next(((m["start"], m["end"]) for m in found if m["rationale"] == phrase and not m["in_summary"]), None)
+    def _phrases_given(self, item: int) -> dict[tuple[int, int], list[int]]:
+        """The rationales that the item's reviewers gave, by aspect and tone."""
+        given = collections.defaultdict(list)
+        for phrase in (
+            np.unique(self._rows.rationales[self._rows_of_item.row(item)].indices).tolist() if self._scorer else ()
+        ):
+            if not has_word(self._rows.phrases[phrase], self._blocked):
+                given[self._phrase_sides[phrase]].append(phrase)
+        return given
 
-    def _find_highlights(self, item: int, liked: bool) -> list[_Candidate]:
-        assert self._highlights is not None
-        rows = self._rows_of(item)
-        rows = rows[(self._liked[rows] == liked) & self._is_written[rows]][-_QUOTES_COMPARED:]
-        candidates = []
-        for row, entry in zip(rows, self._highlights.take(rows).to_pylist(), strict=True):
-            for span in entry["spans"][:1]:
-                # The paper's highlights, which have no tone, are quoted as they are.
-                whole = _sentence(self._rows.texts[row], *span) if entry["tone"] else span
-                candidates.append(self._candidate(row, whole, None, entry["tone"]))
-        return candidates
+    def _reasons(
+        self,
+        worded: Sequence[Aspect],
+        aspects: list[Aspect],
+        item: int,
+        user: int,
+        words: dict[str, float],
+        pleased: bool,
+    ) -> Reasons:
+        quotes = [aspect.quotes[0] for aspect in worded if aspect.quotes]
+        whole = self.tallies.of_item(item)[1]
+        # With no aspect to show, a verdict on the whole item serves, and with no opinions at all, two highlights.
+        for _ in range(0 if quotes else 1 if self._judges_clauses else 2):
+            sources = (
+                lambda: self._quoter.clear(whole.clearest[1 if pleased else -1]) if whole else [],
+                lambda: self._quoter.highlighted(item, pleased),
+                lambda: [] if quotes else self._quoter.highlighted(item, not pleased),
+            )
+            quotes += itertools.islice(
+                filter(None, (self._quoter.best(source(), user, words, quotes) for source in sources)), 1
+            )
+        praise = [aspect.wording for aspect in worded if aspect.tone == PRAISE]
+        return Reasons(praise, [aspect.wording for aspect in worded if aspect.tone != PRAISE], quotes, aspects)
 
-    def _candidate(self, row: int, span: Sequence[int], rationale: str | None, tone: str | None) -> _Candidate:
-        table, (start, end) = self._table, span
-        user, item = (table[side][row].as_py() for side in ("user", "item"))
-        rating = table["rating"][row].as_py() if "rating" in table.column_names else None
-        review = self._rows.texts[row]
-        # Quotes are shown to other customers, and many shops know their reviewers only by address.
-        user = f"{address[1]}***{address[2]}" if (address := _E_MAIL.fullmatch(user)) else user
-        quote = Quote(user, item, start, end, review[start:end], rationale, None, tone, rating, review)
-        return _Candidate(quote, self._rows.users[row], frozenset(segment.words(quote.text)))
 
-
-def _sentence(text: str, start: int, end: int) -> tuple[int, int]:
-    """The span widened to its sentence, on each side where that is near and takes in no turn of opinion."""
-    reach, limit = max(start - _CONTEXT_CHARACTERS, 0), end + _CONTEXT_CHARACTERS
-    touched = [span for span in segment.sentences(text, reach, limit) if span[1] > start and span[0] < end] or [
-        (start, end)
-    ]
-    # A sentence that runs up to either bound may go on past it.
-    first = start if reach and not text[reach : touched[0][0]].strip() else min(touched[0][0], start)
-    last = end if touched[-1][1] == limit else max(touched[-1][1], end)
-    if _TURN.search(text, first, start):
-        first = start
-    if turn := _TURN.search(text, end, last):
-        last = turn.start()
-    if _RUN_ON.match(text, end):
-        last = end
-    sentence = text[first:last]
-    return last - len(_STRAY.sub("", sentence)), first + len(sentence.rstrip())
+def summary_of(reasons: Reasons, reviewers: int) -> str:
+    """One sentence from the counts of the aspects that `reasons` words first."""
+    worded = [aspect for aspect in reasons.aspects if aspect.wording in (*reasons.rationales, *reasons.complaints)]
+    praised = sorted((each for each in worded if each.tone == PRAISE), key=lambda each: -each.positive)[:2]
+    warned = [each for each in worded if each.tone != PRAISE][:2]
+    parts = []
+    if praised:
+        first, *rest = praised
+        further = "".join(f" and {each.positive:,} the {each.aspect}" for each in rest)
+        parts.append(f"{first.positive:,} praise{'s' * (first.positive == 1)} the {first.aspect}{further}")
+    for each in warned:
+        ending = "s" * (each.negative == 1)
+        said = (
+            f"say{ending} that it {BREAKAGE}"
+            if each.aspect == BREAKAGE
+            else f"complain{ending} about the {each.aspect}"
+        )
+        parts.append(
+            f"{each.negative:,} {said}"
+            + f", which {each.positive:,} praise{'s' * (each.positive == 1)}" * (each.tone == MIXED)
+        )
+    people = f"{reviewers:,} reviewer{'s' * (reviewers != 1)}"
+    if not parts:
+        return (
+            f"No aspect stands out in the words of its {people}." if reviewers else "Nobody has written about it yet."
+        )
+    return f"Of {people}, {'; '.join(parts)}."

@@ -27,6 +27,9 @@ _ITEMS = Flag(
     "items", "A table of items with title, categories or description, such as Amazon's metadata or Yelp's businesses."
 )
 _MODEL = _MODEL_DIR, _ITEMS
+_BLOCK = Flag(
+    "block", "Words and aspects that no card may show, such as price,cheap. It replaces the model's own list."
+)
 _OUT = Flag("out", "The folder to save the model in: new, empty, or an earlier model.", required=True)
 _PAIRS = Flag("pairs", "A table with user and item.", required=True)
 _K = Flag("k", "How long a list is.", int, 10)
@@ -54,12 +57,16 @@ VERBS = dict(
             verbs.train,
             DATA,
             _OUT,
-            Flag("model", "One model to train alone, such as benefict or se-bper. Default: one for each question."),
+            Flag(
+                "model",
+                "The models to train, such as benefict,se-bper+,default, where default fills the other questions.",
+            ),
             _ENCODER,
             _EPOCHS,
             SEED,
             K_CORE,
             _ITEMS,
+            _BLOCK,
             JSON,
             *READING,
             *CLUSTER,
@@ -71,6 +78,7 @@ VERBS = dict(
             _OUT,
             Flag("data", "The reviews, purchases or clicks to add."),
             Flag("forget", "A table with the users to remove."),
+            _BLOCK,
             JSON,
             *READING,
             *CLUSTER,
@@ -85,7 +93,8 @@ VERBS = dict(
             _K,
             Flag("candidates", "A table with the only items that may be listed, such as those in stock."),
             Flag("exclude", "A table with items that may not be listed."),
-            Flag("reasons", "Add rationales and quotes; --noreasons leaves them out.", bool, True),
+            Flag("reasons", "Add causes, aspects and quotes; --noreasons leaves them out.", bool, True),
+            _BLOCK,
             JSON,
             *COLUMNS,
         ),
@@ -93,11 +102,23 @@ VERBS = dict(
         _verb(
             verbs.explain,
             *_MODEL,
-            Flag("user", "The user's id.", required=True),
-            Flag("item", "The item's id.", required=True),
+            Flag("user", "The user's id."),
+            Flag("item", "The item's id."),
+            _PAIRS._replace(required=False),
+            _BLOCK,
+            JSON,
+            *COLUMNS,
+        ),
+        _verb(
+            verbs.describe,
+            *_MODEL,
+            Flag("item", "The item's id."),
+            Flag("all_items", "Describe every item.", bool, False),
+            _BLOCK,
             JSON,
             COLUMNS[-1],
         ),
+        _verb(verbs.opinions, _MODEL_DIR, DATA, JSON, *COLUMNS),
         _verb(
             verbs.report,
             *_MODEL,
@@ -106,6 +127,7 @@ VERBS = dict(
             _K._replace(help="How long a list is. Default: 5.", default=None),
             Flag("most_users", "How many users to show. Default: 50.", int),
             Flag("most_items", "How many of the most reviewed items to show. Default: 100.", int),
+            _BLOCK,
             *COLUMNS,
         ),
         _verb(

@@ -46,7 +46,7 @@ def inspect(arguments: Arguments) -> None:
 def train(arguments: Arguments) -> None:
     """Train on a table of reviews, and save the model."""
     _require_destination(arguments.out)
-    settings = arguments.settings | arguments.given("encoder", "epochs")
+    settings = arguments.settings | arguments.given("encoder", "epochs", "block")
     model = recjax.Recommender.fit(
         arguments.table(items=arguments.items), arguments.model, seed=arguments.seed, **settings
     )
@@ -63,7 +63,7 @@ def update(arguments: Arguments) -> None:
         model = recjax.Recommender.load(arguments.model_dir).update(
             arguments.data, columns=arguments.columns, **options
         )
-        _save(model, arguments.out)
+        _save(_blocking(model, arguments), arguments.out)
     arguments.show([model.summary])
 
 
@@ -90,7 +90,22 @@ def rank(arguments: Arguments) -> None:
 
 def explain(arguments: Arguments) -> None:
     """Show an item's predicted rating for a user, with what its reviewers say."""
-    arguments.show([_load(arguments).explain(arguments.user, arguments.item)])
+    given = list(arguments.given("user", "item", "pairs"))
+    require(given in (["user", "item"], ["pairs"]), "explain needs --user and --item, or else --pairs.")
+    pairs = arguments.pairs or [(arguments.user, arguments.item)]
+    arguments.show(_load(arguments).explain_all(pairs, columns=arguments.columns))
+
+
+def describe(arguments: Arguments) -> None:
+    """Show what an item is good and bad at: for each aspect, how many praise it and how many complain."""
+    require((arguments.item is not None) != arguments.all_items, "describe needs either --item or --all_items.")
+    model = _load(arguments)
+    arguments.show(model.describe_all() if arguments.all_items else [model.describe(arguments.item)])
+
+
+def opinions(arguments: Arguments) -> None:
+    """Find what each review praises and complains of."""
+    arguments.show(_load(arguments).opinions(arguments.data, columns=arguments.columns))
 
 
 def report(arguments: Arguments) -> None:
@@ -193,12 +208,13 @@ def models(_: Arguments) -> None:
 
 
 def _load(arguments: Arguments) -> Any:
-    model = recjax.Recommender.load(arguments.model_dir)
-    return (
-        model.with_titles(arguments.items, arguments.columns.get("title"))
-        if "items" in arguments and arguments.items
-        else model
-    )
+    model = _blocking(recjax.Recommender.load(arguments.model_dir), arguments)
+    titled = "items" in arguments and arguments.items
+    return model.with_titles(arguments.items, arguments.columns.get("title")) if titled else model
+
+
+def _blocking(model: Any, arguments: Arguments) -> Any:
+    return model.blocking(arguments.block) if "block" in arguments and arguments.block is not None else model
 
 
 def _require_destination(folder: str | None) -> None:

@@ -103,15 +103,15 @@ class Resident:
     """Arrays that many calls share. They go to this process's devices on first use, and stay there."""
 
     def __init__(self, tree: PyTree) -> None:
-        self._tree = tree
+        self.tree = tree
 
     @functools.cached_property
     def on_all(self) -> PyTree:
-        return replicate(self._tree, local=True) if jax.tree.leaves(self._tree) else self._tree
+        return replicate(self.tree, local=True) if jax.tree.leaves(self.tree) else self.tree
 
     @functools.cached_property
     def on_one(self) -> PyTree:
-        return jax.device_put(self._tree)
+        return jax.device_put(self.tree)
 
 
 def split(tree: PyTree) -> PyTree:

@@ -7,9 +7,8 @@ from typing import Any
 
 from recjax.compute.blocks import evenly_spaced
 from recjax.encoders.encoder import Encoder
+from recjax.encoders.pretrained import MULTILINGUAL
 from recjax.progress import log
-
-MULTILINGUAL = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
 
 _TEXTS_CHECKED = 500
 _UNKNOWN_TOKENS = ("[UNK]", "<unk>")

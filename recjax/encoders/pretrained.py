@@ -17,6 +17,7 @@ from recjax.errors import InputError, require, require_choice
 BERT = "google-bert/bert-base-uncased"
 ALBERT = "albert/albert-base-v2"
 MINILM = "sentence-transformers/all-MiniLM-L6-v2"
+MULTILINGUAL = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
 
 _WEIGHTS = "model.safetensors"
 _VOCABULARIES = ("tokenizer.json", "vocab.txt", "spiece.model")

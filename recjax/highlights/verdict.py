@@ -14,6 +14,7 @@ from recjax.compute.linear import ridge, scaled
 from recjax.data.rows import Rows
 from recjax.highlights.model import Highlighter, Marked, Tokens, best_spans
 from recjax.text import english
+from recjax.text.languages import ENGLISH, UNTOLD, foreign_share, languages_of
 from recjax.training.model import Ablatable, Arrays, Fit
 
 # What the weights depend on, and so is saved with them.
@@ -41,12 +42,20 @@ class Verdict(Highlighter, Ablatable):
 
     def fit(self, train: Rows, validation: Rows | None, seed: int) -> Fit[Self]:
         kinds, valences = self._vocabulary()
+        written = train.texts.written()
+        in_english = foreign_share(languages_of(train.texts[written[evenly_spaced(len(written), 500)]])) < 0.5
         prior = (
             _VALENCE_WEIGHT
-            * self.uses("lexicon")
+            * (self.uses("lexicon") and in_english)
             * np.concatenate([valences, -0.5 * valences, np.zeros(_CONSTANTS["pair_buckets"])])
         )
-        arrays = {"kinds": kinds, "weights": np.float32(prior), "rows": len(train), "constants": _CONSTANTS}
+        arrays = {
+            "kinds": kinds,
+            "weights": np.float32(prior),
+            "rows": len(train),
+            "constants": _CONSTANTS,
+            "english": in_english,
+        }
         rated = train.rated()
         written = rated.texts.written()
         rows = rated.take(written[evenly_spaced(len(written), _MOST_REVIEWS)])
@@ -87,7 +96,10 @@ class Verdict(Highlighter, Ablatable):
         tokens, marks = self.tokens(texts), list[Marked]()
         while block := list(itertools.islice(tokens, _TEXTS_PER_BLOCK)):
             marks += self._mark(arrays, texts[len(marks) : len(marks) + len(block)], block, length)
-        return marks
+        # It has learned one language's words, or none: "das Bad" is no complaint.
+        languages = languages_of(texts)
+        known = (languages == UNTOLD) | ((languages == ENGLISH) == arrays["english"])
+        return [mark if told else Marked(mark.spans) for mark, told in zip(marks, known, strict=True)]
 
     def _mark(self, arrays: Arrays, texts: Sequence[str], block: list[Tokens], length: int) -> Iterator[Marked]:
         scores = [arrays["weights"][_features(tokens.ids, arrays)].sum(0) for tokens in block]

@@ -13,7 +13,7 @@ from recjax.data.items import DETAILS
 from recjax.data.mapped import Texts
 from recjax.data.reviews import Reviews
 from recjax.data.scale import RatingScale
-from recjax.errors import require, require_choice
+from recjax.errors import InputError, require, require_choice
 from recjax.io import extra, formats, named, records, sheet
 from recjax.io.columns import ITEM_NAME, ITEM_NAMES, REVIEW_NAMES, Wanted, matches, plain
 from recjax.io.conversion import Conventions, Conversion
@@ -111,24 +111,38 @@ def read_ids(source: Any, role: str, columns: Columns = None, like: Reviews | No
     return list(_read_column(source, role, columns, like).table[role].fill_null("").to_pylist())
 
 
+def read_rated_texts(source: Any, columns: Columns, like: Reviews) -> Reviews:
+    """`read_texts`, with each row's rating where the table has ratings on the scale of `like`."""
+    if not _is_a_plain_collection(source):
+        with contextlib.suppress(InputError):  # The text alone will do, and if that is at fault, it says so below.
+            return _read_every_row(source, ("text",), columns, like, also=("rating",))
+    return _read_column(source, "text", columns, like)
+
+
 def read_texts(source: Any, columns: Columns = None, like: Reviews | None = None) -> Texts:
     """The text column of a table, or a plain collection of strings. Every row gives one."""
     return _read_column(source, "text", columns, like).texts()
 
 
-def _read_column(source: Any, role: str, columns: Columns, like: Reviews | None) -> Reviews:
+def _is_a_plain_collection(source: Any) -> bool:
     alone = isinstance(source, list | tuple | Set | range | Texts) or getattr(source, "ndim", None) == 1
-    if alone and not any(isinstance(value, Mapping) for value in source):
+    return alone and not any(isinstance(value, Mapping) for value in source)
+
+
+def _read_column(source: Any, role: str, columns: Columns, like: Reviews | None) -> Reviews:
+    if _is_a_plain_collection(source):
         source, columns = {role: source}, None
     return _read_every_row(source, (role,), columns, like)
 
 
-def _read_every_row(source: Any, roles: Sequence[str], columns: Columns, like: Reviews | None) -> Reviews:
+def _read_every_row(
+    source: Any, roles: Sequence[str], columns: Columns, like: Reviews | None, also: Sequence[str] = ()
+) -> Reviews:
     if isinstance(source, Reviews):
         return _checked(source, roles, None)
-    wanted = _wanted(roles, roles, columns or {}, like)
+    wanted = _wanted((*roles, *also), roles, columns or {}, like)
     with _opened(source, wanted) as table:
-        return Conversion(table, Roles(table, wanted), Conventions()).every_row()
+        return Conversion(table, Roles(table, wanted), Conventions(earlier=like)).every_row()
 
 
 def _read_events(source: Any, wanted: Wanted, conventions: Conventions) -> Reviews:

@@ -9,21 +9,24 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from recjax.compute import devices
+from recjax.compute.blocks import evenly_spaced
 from recjax.data.reviews import Reviews
 from recjax.data.rows import Rows
 from recjax.data.splits import random_split
 from recjax.data.vocabulary import Vocabulary
+from recjax.encoders import pretrained
 from recjax.encoders.encoder import UsesEncoder
 from recjax.encoders.legibility import point_out_unreadable
 from recjax.highlights.model import LENGTH
-from recjax.pipeline import registry
+from recjax.pipeline import judging, registry
 from recjax.pipeline.recipe import Recipe
-from recjax.pipeline.registry import HIGHLIGHTS, RATIONALES
+from recjax.pipeline.registry import HIGHLIGHTS, OPINIONS, RATIONALES
+from recjax.pipeline.settings import configure
 from recjax.pipeline.trained import Trained, tally
 from recjax.progress import log
 from recjax.rationales.extraction.extractor import Extractor, NoRationalesError
-from recjax.rationales.extraction.tone import describe
 from recjax.results import Summary
+from recjax.text.languages import foreign_share, languages_of
 from recjax.training import checkpoints
 from recjax.training.model import Fit, mean_quality
 from recjax.training.ranker import VALIDATION_LISTS
@@ -37,8 +40,9 @@ def train(reviews: Reviews, recipe: Recipe) -> Trained:
     started = time.monotonic()
     devices.keep_compilations()
     rows, chosen = Rows.of(reviews), {}
+    recipe = _in_the_tables_language(recipe, rows)
     for task, model in recipe.models.items():
-        if not recipe.optional or registry.answerable(reviews, model):
+        if task not in recipe.optional or registry.answerable(reviews, model):
             registry.require_answerable(reviews, model)
             chosen[task] = model.prepared(rows)
         else:
@@ -67,14 +71,31 @@ def train(reviews: Reviews, recipe: Recipe) -> Trained:
 
 
 @checkpoints.job()
-def refit(trained: Trained, reviews: Reviews) -> Trained:
-    """The same models on another table, with the settings and the networks that validation chose before."""
+def refit(trained: Trained, reviews: Reviews, fresh: np.ndarray | None = None) -> Trained:
+    """The same models on another table, with the settings and the networks that validation chose before.
+
+    Where it is the earlier table with some `fresh` rows added or edited, the others keep their highlights and opinions.
+    """
     started = time.monotonic()
     devices.keep_compilations()
     fits, recipe = dict(trained.fits), trained.recipe
     rows, mentions = _with_rationales_if_asked(reviews, Rows.of(reviews), fits, recipe, None)
-    fits = {task: _refit(fit, rows, recipe.seed) for task, fit in fits.items()}
-    return _finish(reviews, rows, mentions, recipe, fits, {}, started)
+    kept = () if fresh is None else (HIGHLIGHTS, OPINIONS)
+    fits = {task: fit if task in kept else _refit(fit, rows, recipe.seed) for task, fit in fits.items()}
+    return _finish(reviews, rows, mentions, recipe, fits, {}, started, None if fresh is None else (trained, fresh))
+
+
+def _in_the_tables_language(recipe: Recipe, rows: Rows) -> Recipe:
+    """For a table that is mostly not in English, the defaults read with the multilingual encoder."""
+    written = rows.texts.written()
+    readers = [task for task in recipe.optional if getattr(recipe.models[task], "encoder", None) == pretrained.MINILM]
+    if not readers or foreign_share(languages_of(rows.texts[written[evenly_spaced(len(written), 500)]])) < 0.5:
+        return recipe
+    log.info("Most reviews are not in English, so they are read with %s.", pretrained.MULTILINGUAL)
+    changed = {
+        task: configure(recipe.models[task], {"encoder": pretrained.MULTILINGUAL, "revision": None}) for task in readers
+    }
+    return dataclasses.replace(recipe, models=recipe.models | changed)
 
 
 def with_rationales(
@@ -98,7 +119,7 @@ def _with_rationales_if_asked(
     try:
         return with_rationales(reviews, rows, recipe.extractor, train) if RATIONALES in tasks else (rows, None)
     except NoRationalesError as error:
-        if not recipe.optional:
+        if RATIONALES not in recipe.optional:
             raise
         log.info("No model for rationales. %s", error)
         del tasks[RATIONALES]
@@ -117,7 +138,7 @@ def _beside_baselines(task: str, fit: Fit[Any], known: Rows, held_out: Rows, see
 
 def _refit(fit: Fit[Any], rows: Rows, seed: int) -> Fit[Any]:
     """The model on `rows`, with the learning curve by which it was chosen."""
-    return dataclasses.replace(fit.model.refit(fit, rows, seed), curve=fit.curve, scratch=None)
+    return dataclasses.replace(fit.model.refit(fit, rows, seed), curve=fit.curve)
 
 
 def _finish(
@@ -128,11 +149,21 @@ def _finish(
     fits: dict[str, Fit[Any]],
     validation: dict[str, Any],
     started: float,
+    earlier: tuple[Trained, np.ndarray] | None = None,
 ) -> Trained:
+    """`earlier` is a model whose highlights and opinions still hold, and the rows for which they do not."""
+    before, fresh = earlier or (None, np.arange(len(rows)))
     highlights = None
     if fit := fits.get(HIGHLIGHTS):
-        highlights = pa.Table.from_struct_array(pa.array(fit.model.mark(fit.arrays, rows.texts, LENGTH), _MARKS))
-    phrases = describe(rows).append_column("phrase", [rows.phrases]) if RATIONALES in fits else None
+        highlights = pa.Table.from_struct_array(pa.array(fit.model.mark(fit.arrays, rows.texts[fresh], LENGTH), _MARKS))
+        if before and before.highlights:
+            places = np.arange(len(rows))
+            places[fresh] = len(before.highlights) + np.arange(len(fresh))
+            highlights = pa.concat_tables([before.highlights.cast(highlights.schema), highlights]).take(places)
+    phrases, opinions = judging.judged(rows, fits, mentions, before.opinions if before else None, fresh)
+    fits = {task: dataclasses.replace(fit, scratch=None) for task, fit in fits.items()}
     names = {task: registry.name_of(fit.model) for task, fit in fits.items()}
     summary = Summary(names, validation, time.monotonic() - started)
-    return Trained(reviews, rows, recipe, fits, mentions, highlights, phrases, summary, tally(reviews.table), {})
+    return Trained(
+        reviews, rows, recipe, fits, mentions, highlights, phrases, opinions, summary, tally(reviews.table), {}
+    )

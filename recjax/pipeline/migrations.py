@@ -1,5 +1,6 @@
 """From each stored format to the next. The names and constants here are those of the release that wrote it."""
 
+import dataclasses
 import zlib
 from collections.abc import Callable
 from typing import Any
@@ -13,8 +14,11 @@ from recjax.data.items import Items
 from recjax.data.mapped import Texts
 from recjax.data.scale import RatingScale, likely_scale
 from recjax.io.dates import to_times
+from recjax.opinions.aspects import Aspects
+from recjax.pipeline import judging, parts
 from recjax.pipeline.parts import Stored
-from recjax.pipeline.trained import tally
+from recjax.pipeline.trained import Trained, tally
+from recjax.progress import log
 from recjax.text.terms import count_words, document_frequencies
 from recjax.training.model import Arrays
 
@@ -55,6 +59,7 @@ def _from_1_to_2(stored: Stored) -> Stored:
             _ARRAYS_OF_FORMAT_1[names[task]](own, tables, models[task]["settings"])
 
     defaults = {"ratings": "stacked", "top_n": "blend", "rationales": "gated", "highlights": "verdict"}
+    defaults["opinions"] = "aspects"
     optional = len(names) > 1 and names.items() <= defaults.items()
     asked = {task: {"name": name, "settings": {}} for task, name in defaults.items() if optional}
     asked |= {task: {"name": model["name"], "settings": _as_asked(model)} for task, model in models.items()}
@@ -65,12 +70,32 @@ def _from_1_to_2(stored: Stored) -> Stored:
         "columns": old["columns"],
         "rating_scale": vars(_scale(np.asarray(reviews["rating"]))) if "rating" in columns else None,
         "date_order": order,
-        "recipe": {"models": asked, "extractor": old["extractor"], "seed": old["seed"], "optional": optional},
+        "recipe": {
+            "models": asked,
+            "extractor": old["extractor"],
+            "seed": old["seed"],
+            "optional": list(defaults) * optional,
+        },
         "models": models,
         "learned_from": tally(tables["events"]) if fresh else {},
         "changed": {},
+        "blocked": [],
     }
-    return Stored(manifest, tables, arrays)
+    return parts.of_model(_with_aspects(parts.as_model(Stored(manifest, tables, arrays))))
+
+
+def _with_aspects(trained: Trained) -> Trained:
+    """A model that makes cards gains the aspects of its stored reviews."""
+    fits, recipe = dict(trained.fits), trained.recipe
+    if "text" in trained.reviews and set(fits) != {"ratings"}:
+        log.info("Finding the aspects of this older model's reviews. To do that only once, save or update the model.")
+        models = recipe.models | {"opinions": Aspects()}
+        recipe = dataclasses.replace(recipe, models=models, optional=recipe.optional | {"opinions"})
+        fits["opinions"] = models["opinions"].fit(trained.rows, None, recipe.seed)
+    phrases, opinions = judging.judged(trained.rows, fits, trained.mentions)
+    names = trained.summary.models | ({"opinions": "aspects"} if "opinions" in fits else {})
+    summary = dataclasses.replace(trained.summary, models=names)
+    return dataclasses.replace(trained, recipe=recipe, fits=fits, phrases=phrases, opinions=opinions, summary=summary)
 
 
 def _scale(ratings: np.ndarray) -> RatingScale:
@@ -145,6 +170,7 @@ def _gated(arrays: Arrays, tables: dict[str, pa.Table], _: dict[str, Any]) -> No
 
 def _verdict(arrays: Arrays, *_: Any) -> None:
     arrays["rows"] = int(arrays.get("rows", 0))
+    arrays["english"] = True
     arrays["constants"] = {"pair_buckets": 2**18, "pair_multiplier": 1_000_003, "negation_reach": 4}
 
 

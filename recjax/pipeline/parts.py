@@ -52,6 +52,7 @@ def of_model(trained: Trained) -> Stored:
         "mentions": trained.mentions,
         "highlights": trained.highlights,
         "phrases": trained.phrases,
+        "opinions": trained.opinions,
     }
     manifest = {
         "summary": dataclasses.asdict(trained.summary),
@@ -62,11 +63,12 @@ def of_model(trained: Trained) -> Stored:
             "models": {task: _described(model) for task, model in recipe.models.items()},
             "extractor": settings_of(recipe.extractor),
             "seed": recipe.seed,
-            "optional": recipe.optional,
+            "optional": sorted(recipe.optional),
         },
         "models": {task: _described(fit.model) | {"curve": fit.curve} for task, fit in trained.fits.items()},
         "learned_from": trained.learned_from,
         "changed": trained.changed,
+        "blocked": trained.blocked,
     }
     arrays = {task: fit.arrays for task, fit in trained.fits.items()}
     return Stored(manifest, {name: table for name, table in tables.items() if table is not None}, arrays)
@@ -94,14 +96,16 @@ def as_model(stored: Stored) -> Trained:
     return Trained(
         reviews=reviews,
         rows=rows,
-        recipe=Recipe(models, Extractor(**asked["extractor"]), asked["seed"], asked["optional"]),
+        recipe=Recipe(models, Extractor(**asked["extractor"]), asked["seed"], frozenset(asked["optional"])),
         fits=fits,
         mentions=mentions,
         highlights=tables.get("highlights"),
         phrases=phrases,
+        opinions=tables.get("opinions"),
         summary=Summary(**manifest["summary"]),
         learned_from=manifest["learned_from"],
         changed=manifest["changed"],
+        blocked=tuple(manifest["blocked"]),
     )
 
 

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from recjax.errors import require_seed
+from recjax.errors import require, require_seed
 from recjax.pipeline import registry
 from recjax.pipeline.registry import ENCODER_SETTINGS, HIGHLIGHTS, RATIONALES, TASKS
 from recjax.pipeline.settings import Target, configure, distribute
@@ -22,33 +22,39 @@ class Recipe:
 
     Attributes:
         models: The config for each task.
-        optional: Whether a task that the table cannot serve is left out, and not refused.
+        optional: The tasks that are left out, and not refused, if the table cannot serve them.
     """
 
     models: dict[str, Model]
     extractor: Extractor
     seed: int
-    optional: bool
+    optional: frozenset[str]
 
 
-def recipe_for(model: str | Model | None, settings: Mapping[str, Any], seed: int) -> Recipe:
-    """The recipe for one model, by name or as a config, or else for every task's default."""
+def recipe_for(model: str | Model | Sequence[str | Model] | None, settings: Mapping[str, Any], seed: int) -> Recipe:
+    """The recipe for some models, by name or as configs. "default" among them, or None, fills the other tasks."""
     require_seed(seed)
-    if model is None or model == "default":
-        asked = {task: registry.create(task, "default", {}) for task in TASKS}
-    elif isinstance(model, str):
-        task = registry.task_of(model, TASKS)
-        asked = {task: registry.create(task, model, {})}
-    else:
-        asked = {registry.task_of(registry.name_of(model), TASKS): model}
+    listed = (
+        model.split(",") if isinstance(model, str) else [model] if isinstance(model, Model) else model or ["default"]
+    )
+    named = [each.strip() if isinstance(each, str) else each for each in listed]
+    asked: dict[str, Model] = {}
+    for each in (each for each in named if each != "default"):
+        task = registry.task_of(each if isinstance(each, str) else registry.name_of(each), TASKS)
+        require(task not in asked, f"Two of these models are for {task}. Name one for each question, or use compare.")
+        asked[task] = registry.create(task, each, {}) if isinstance(each, str) else each
+    # BENEFICT's highlights come from the pass that encodes its reviews.
+    attends = isinstance(asked.get(registry.RATINGS), Benefict) and HIGHLIGHTS not in asked
+    optional = [
+        task for task in TASKS if "default" in named and task not in asked and not (attends and task == HIGHLIGHTS)
+    ]
+    asked |= {task: registry.create(task, "default", {}) for task in optional}
     own, extractor = settings_for(list(asked.items()), settings, extracting=RATIONALES in asked)
     models = {task: configure(config, each) for (task, config), each in zip(asked.items(), own, strict=True)}
-    if isinstance(rater := models.get(registry.RATINGS), Benefict):
-        # BENEFICT's highlights come from the pass that encodes its reviews.
-        models[HIGHLIGHTS] = registry.create(
-            HIGHLIGHTS, "attention", {name: getattr(rater, name) for name in ENCODER_SETTINGS}
-        )
-    return Recipe(models, extractor, seed, optional=model in (None, "default"))
+    if attends:
+        shared = {name: getattr(models[registry.RATINGS], name) for name in ENCODER_SETTINGS}
+        models[HIGHLIGHTS] = registry.create(HIGHLIGHTS, "attention", shared)
+    return Recipe({task: models[task] for task in TASKS if task in models}, extractor, seed, frozenset(optional))
 
 
 def settings_for(

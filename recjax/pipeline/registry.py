@@ -3,18 +3,18 @@
 from collections.abc import Mapping
 from typing import Any
 
-from recjax import highlights, ratings, rationales, retrieval
+from recjax import highlights, opinions, ratings, rationales, retrieval
 from recjax.data.reviews import Reviews
 from recjax.errors import InputError, require, require_choice
 from recjax.pipeline.settings import configure
 from recjax.training.model import Model
 
-RATINGS, TOP_N, RATIONALES, HIGHLIGHTS = "ratings", "top_n", "rationales", "highlights"
+RATINGS, TOP_N, RATIONALES, HIGHLIGHTS, OPINIONS = "ratings", "top_n", "rationales", "highlights", "opinions"
 ENCODER_SETTINGS = ("encoder", "max_tokens", "precision", "revision")
 
 # Each of these has MODELS, a name table, and DEFAULT. The predictors also have BASELINES.
 PREDICTORS: dict[str, Any] = {RATINGS: ratings, TOP_N: retrieval, RATIONALES: rationales}
-TASKS: dict[str, Any] = PREDICTORS | {HIGHLIGHTS: highlights}
+TASKS: dict[str, Any] = PREDICTORS | {HIGHLIGHTS: highlights, OPINIONS: opinions}
 
 
 def task_of(name: str, among: Mapping[str, Any] = PREDICTORS) -> str:

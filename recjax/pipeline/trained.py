@@ -23,9 +23,11 @@ class Trained:
         fits: The model of each task.
         mentions: The extractor's table, where rationales were extracted and were no column of the source.
         highlights: Each review's highlight (`spans`, `tone`), where there is a highlighter.
-        phrases: Each rationale's `phrase`, `tone` and `topic`, where there is a ranker of them.
+        phrases: Each rationale's `phrase`, `aspect` and `tone`, where there is a ranker of them.
+        opinions: What the reviews praise and complain of: by the opinion model, or else by their rationales.
         learned_from: The `tally` of the table from which the models were last learned.
         changed: The `tally` of the rows that were added, edited or removed since.
+        blocked: The words and aspects that no card may show.
     """
 
     reviews: Reviews
@@ -35,9 +37,11 @@ class Trained:
     mentions: pa.Table | None
     highlights: pa.Table | None
     phrases: pa.Table | None
+    opinions: pa.Table | None
     summary: Summary
     learned_from: dict[str, int]
     changed: dict[str, int]
+    blocked: tuple[str, ...] = ()
 
 
 def tally(table: pa.Table, where: np.ndarray | bool = True) -> dict[str, int]:

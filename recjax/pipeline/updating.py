@@ -12,6 +12,7 @@ from recjax.data import events
 from recjax.data.reviews import Reviews
 from recjax.encoders import cache
 from recjax.errors import require
+from recjax.opinions.multilingual import clause_texts
 from recjax.pipeline import fitting
 from recjax.pipeline.trained import Trained, tally
 from recjax.progress import log
@@ -37,8 +38,12 @@ def add(trained: Trained, more: Reviews) -> Trained:
     log.info(
         "Of %s rows, %s are new events, and %s reviews changed.", f"{len(more):,}", f"{new:,}", f"{edited.sum():,}"
     )
-    changes = tally(after.table, np.append(edited, np.ones(new, bool)))
-    return _brought_up_to_date(trained, after, changes, before.texts()[np.flatnonzero(edited)])
+    changed = np.append(edited, np.ones(new, bool))
+    # Settling moves or changes rows only in a table of an earlier release.
+    fresh = np.flatnonzero(changed) if before.table.equals(trained.reviews.table) else None
+    return _brought_up_to_date(
+        trained, after, tally(after.table, changed), before.texts()[np.flatnonzero(edited)], fresh
+    )
 
 
 def forget(trained: Trained, user_ids: Sequence[str]) -> Trained:
@@ -58,8 +63,10 @@ def forget(trained: Trained, user_ids: Sequence[str]) -> Trained:
     return _brought_up_to_date(trained, after, tally(trained.reviews.table, theirs), texts)
 
 
-def _brought_up_to_date(trained: Trained, after: Reviews, changes: dict[str, int], gone: Iterable[str]) -> Trained:
-    """`gone` are the texts that have left the table."""
+def _brought_up_to_date(
+    trained: Trained, after: Reviews, changes: dict[str, int], gone: Iterable[str], fresh: np.ndarray | None = None
+) -> Trained:
+    """`gone` are the texts that have left the table. `fresh` is as `fitting.refit` takes it."""
     changed = dict(collections.Counter(trained.changed) + collections.Counter(changes))
     if reason := _reason_to_relearn(trained, after, changed):
         log.info("Learning the models again, because %s.", reason)
@@ -67,9 +74,12 @@ def _brought_up_to_date(trained: Trained, after: Reviews, changes: dict[str, int
     elif after.table.equals(trained.reviews.table):
         return dataclasses.replace(trained, reviews=after)
     else:
-        updated = dataclasses.replace(fitting.refit(trained, after), learned_from=trained.learned_from, changed=changed)
-    cache.forget([*filter(None, gone), *set(trained.rows.phrases).difference(updated.rows.phrases)])
-    return updated
+        updated = dataclasses.replace(
+            fitting.refit(trained, after, fresh), learned_from=trained.learned_from, changed=changed
+        )
+    texts = list(filter(None, gone))
+    cache.forget([*texts, *clause_texts(texts), *set(trained.rows.phrases).difference(updated.rows.phrases)])
+    return dataclasses.replace(updated, blocked=trained.blocked)
 
 
 def _reason_to_relearn(trained: Trained, after: Reviews, changed: dict[str, int]) -> str | None:

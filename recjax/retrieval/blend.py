@@ -12,7 +12,7 @@ from recjax.compute.devices import Resident
 from recjax.compute.linear import leading_eigenvectors, scaled, strongest
 from recjax.compute.top_k import Scores, dot_products, lists_in_blocks
 from recjax.data.rows import Rows, membership
-from recjax.retrieval.model import RetrievalModel, Scorer, Users, relevant_items
+from recjax.retrieval.model import Influence, RetrievalModel, Scorer, Users, relevant_items
 from recjax.retrieval.topics import UserTopics, learn_topics
 from recjax.training.model import Ablatable, Arrays, Fit
 
@@ -38,6 +38,7 @@ _CONSTANTS = {
 _FEWEST_NEIGHBOURS, _NEIGHBOURS_IN_ALL = 100, 2_000_000
 _LINKS_PER_USER = 300
 _ITEMS_PER_BLOCK = 2048
+_ENTRIES_PER_BLOCK = 50_000
 _VALIDATION_USERS = 3000
 _CANDIDATES_PER_USER = 200
 _PRIOR_STRENGTH = 4.0
@@ -56,6 +57,7 @@ class Blend(RetrievalModel, Ablatable):
     """The log-odds that a user's next liked item is this one, as a weighted sum of signals."""
 
     parts = ("popularity", "ratings", "neighbours", "tastes", "text")
+    least_influence = 0.1  # in log-odds
 
     def fit(self, train: Rows, validation: Rows | None, seed: int) -> Fit[Self]:
         prior = {name: weight for name, (part, weight) in _SIGNALS.items() if self.uses(part)}
@@ -125,6 +127,29 @@ class Blend(RetrievalModel, Ablatable):
             return Scores(dot_products, arrays["stacked"], np.hstack(left, dtype=np.float32), [near])
 
         return scores
+
+    def influence(self, arrays: Arrays, history: Rows) -> Influence:
+        """What the score would lose without each past item, were the others' weights to stay as they are."""
+        constants, weights, vectors = arrays["constants"], arrays["weights"], arrays["item_vectors"]
+        weighted = _history_weights(history, float(arrays["liked_from"]), constants)
+        factors = {name: weights.get(name, 0.0) for name in constants["ranks"]}
+        if "history_topics" in vectors:
+            factors["history_topics"] = weights.get("history_topics", 0.0) * constants["topics_scale"]
+
+        def gains(users: Users, items: np.ndarray) -> sparse.csr_array:
+            own = weighted[users].tocoo()
+            pasts, listed, linear = own.col, items[own.row], np.zeros(own.nnz)
+            for part in np.array_split(np.arange(own.nnz), 1 + own.nnz // _ENTRIES_PER_BLOCK):
+                for name, factor in factors.items():
+                    linear[part] += factor * np.einsum(
+                        "er,er->e", vectors[name][pasts[part]], vectors[name][listed[part]]
+                    )
+            near = constants["neighbours_scale"] * own.data * (arrays["neighbours"][pasts, listed] if own.nnz else 0)
+            total = np.bincount(own.row, near, len(users))[own.row]
+            lost = weights.get("neighbours", 0.0) * (np.log1p(total) - np.log1p(np.maximum(total - near, 0)))
+            return sparse.csr_array((own.data * linear + lost, (own.row, pasts)), shape=own.shape)
+
+        return gains
 
     def _learn_weights(self, arrays: Arrays, train: Rows, validation: Rows, seed: int) -> dict[str, float]:
         """The weights, none below 0, under which a softmax over unseen items best explains the liked validation rows.

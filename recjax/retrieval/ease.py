@@ -16,7 +16,7 @@ from recjax.compute.linear import leading_eigenvectors
 from recjax.compute.top_k import Scores
 from recjax.data.rows import Rows
 from recjax.errors import require, require_at_least
-from recjax.retrieval.model import RetrievalModel, Scorer, Users
+from recjax.retrieval.model import Influence, RetrievalModel, Scorer, Users
 from recjax.training.model import Arrays, Fit
 from recjax.training.search import choose
 
@@ -92,6 +92,22 @@ class Ease(RetrievalModel):
             return Scores(_from_spectrum, arrays["fixed"], (linked, shared.toarray(), histories @ arrays["vectors"]))
 
         return scores
+
+    def influence(self, arrays: Arrays, history: Rows) -> Influence:
+        """The score is linear in the history: a past item h adds F_hj to that of j, times j's own factor."""
+        reviewed, (scale, _, *low_rank) = history.seen(), arrays["fixed"].tree
+
+        def gains(users: Users, items: np.ndarray) -> sparse.csr_array:
+            own = reviewed[users].tocoo()
+            pasts, listed = own.col, items[own.row]
+            if "filter" in arrays:
+                entries = arrays["filter"][pasts, listed]
+            else:
+                shared = (arrays["by_item"][pasts] * arrays["by_item"][listed]).sum(1)
+                entries = low_rank[1] * shared + np.einsum("er,er->e", arrays["vectors"][pasts], low_rank[0][listed])
+            return sparse.csr_array((entries * scale[listed], (own.row, pasts)), shape=own.shape)
+
+        return gains
 
 
 def _exact_filter(seen: sparse.csr_array, l2: float) -> Float[np.ndarray, "items items"]:

@@ -3,6 +3,7 @@
 import abc
 import dataclasses
 from collections.abc import Callable
+from typing import ClassVar
 
 import numpy as np
 from jaxtyping import Bool, Float, Int
@@ -16,6 +17,9 @@ from recjax.training.ranker import CUTOFF, Ranker, list_quality
 
 Users = Int[np.ndarray, " users"]
 Scorer = Callable[[Users], Scores | Float[np.ndarray, "users items"]]
+Influence = Callable[[Users, Int[np.ndarray, " users"]], sparse.csr_array]
+
+_MOST_LEFT_OUT = 30
 
 
 def relevant_items(held_out: Rows, most: int | None) -> tuple[Users, sparse.csr_array]:
@@ -30,6 +34,8 @@ def relevant_items(held_out: Rows, most: int | None) -> tuple[Users, sparse.csr_
 class RetrievalModel(Ranker):
     """Ranks items from a person's events, not from their id, so it serves people outside the training rows too."""
 
+    least_influence: ClassVar[float] = 0.0  # What adds no more than this to a score is not named as its cause.
+
     def precomputed(self, arrays: Arrays) -> Arrays:
         """`arrays` with all that no history changes. It is worked out once, and `scorer` and `top` are given it."""
         return arrays
@@ -37,6 +43,25 @@ class RetrievalModel(Ranker):
     @abc.abstractmethod
     def scorer(self, arrays: Arrays, history: Rows) -> Scorer:
         """A function from users of `history` to every item's score."""
+
+    def influence(self, arrays: Arrays, history: Rows) -> Influence:
+        """A function from users of `history`, each with an item, to how much each of their past items adds to its score.
+
+        By default it scores each history again without each of its latest items in turn. A model that knows can say so
+        at less cost.
+        """
+
+        def gains(users: Users, items: Int[np.ndarray, " users"]) -> sparse.csr_array:
+            found = sparse.lil_array((len(users), history.item_count))
+            for user in np.unique(users):
+                own, pairs = history.of_users(user), np.flatnonzero(users == user)
+                whole = np.asarray(self.scorer(arrays, own)(user[None]))[0, items[pairs]]
+                for past in np.unique(own.items[-_MOST_LEFT_OUT:]):
+                    without = self.scorer(arrays, own.take(np.flatnonzero(own.items != past)))
+                    found[pairs, past] = whole - np.asarray(without(user[None]))[0, items[pairs]]
+            return found.tocsr()
+
+        return gains
 
     def top(
         self, arrays: Arrays, history: Rows, users: Users, k: int, allowed: Bool[np.ndarray, " items"] | None = None

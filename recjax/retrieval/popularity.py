@@ -4,9 +4,10 @@ import dataclasses
 from typing import Self
 
 import numpy as np
+from scipy import sparse
 
 from recjax.data.rows import Rows
-from recjax.retrieval.model import RetrievalModel, Scorer
+from recjax.retrieval.model import Influence, RetrievalModel, Scorer
 from recjax.training.model import Arrays, Fit
 
 
@@ -19,3 +20,6 @@ class Popularity(RetrievalModel):
 
     def scorer(self, arrays: Arrays, history: Rows) -> Scorer:
         return lambda users: np.tile(arrays["reviewers"], (len(users), 1))
+
+    def influence(self, arrays: Arrays, history: Rows) -> Influence:
+        return lambda users, _: sparse.csr_array((len(users), history.item_count))

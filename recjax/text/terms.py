@@ -1,6 +1,7 @@
 """Texts as bags of words, and the words' TF-IDF weights."""
 
-from collections.abc import Sequence
+import functools
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -22,28 +23,48 @@ class WordCounts(NamedTuple):
     words: list[str]
 
 
+class Tokens(NamedTuple):
+    """Each text's words in order, as a list of indices into `words`."""
+
+    ids: pa.LargeListArray
+    words: list[str]
+
+
+def tokenize(texts: Sequence[str], pattern: str = WORD.pattern) -> Tokens:
+    """The matches of `pattern`. A model that stores a vocabulary stores the pattern that made it too."""
+    vocabulary: dict[str, int] = {}
+    return Tokens(pa.concat_arrays(list(_tokenized(texts, pattern, vocabulary))), list(vocabulary))
+
+
 def count_words(texts: Sequence[str], pattern: str = WORD.pattern) -> WordCounts:
-    """Counts the matches of `pattern`. A model that stores a vocabulary stores the pattern that made it too."""
-    find, vocabulary, blocks = regex.compile(pattern).findall, dict[str, int](), []
-    for first in range(0, max(len(texts), 1), _TEXTS_PER_BLOCK):
-        # Arrow cuts at white space, so that the slower pattern reads each distinct piece once.
-        block = pa.array(list(texts[first : first + _TEXTS_PER_BLOCK]), pa.large_string())
-        split = pc.utf8_split_whitespace(pc.utf8_lower(block))
-        pieces = split.values.dictionary_encode()
-        found = [find(piece) for piece in pieces.dictionary.to_pylist()]
-        columns = [vocabulary.setdefault(folded(word), len(vocabulary)) for words in found for word in words]
-        blocks.append(
-            _ones(pieces.indices, split.offsets, len(found))
-            @ _ones(columns, np.cumsum([0, *map(len, found)]), len(vocabulary))
-        )
+    """`tokenize`, without the order of the words, and so in less memory."""
+    vocabulary, blocks = dict[str, int](), []
+    for ids in _tokenized(texts, pattern, vocabulary):
+        parts = np.ones(len(ids.values), np.float32), np.array(ids.values), np.array(ids.offsets, np.int32)
+        # A product sums repeated entries faster than sorting them does.
+        once = sparse.csr_array(parts, shape=(len(ids), len(vocabulary)))
+        blocks.append(once @ sparse.eye_array(len(vocabulary), dtype=np.float32, format="csr"))
     for block in blocks:
         block.resize(block.shape[0], len(vocabulary))
     return WordCounts(sparse.vstack(blocks, "csr"), list(vocabulary))
 
 
-def _ones(columns: Sequence[int], offsets: np.ndarray, width: int) -> sparse.csr_array:
-    parts = np.ones(len(columns), np.float32), np.array(columns, np.int32), np.array(offsets, np.int32)
-    return sparse.csr_array(parts, shape=(len(offsets) - 1, width))
+def _tokenized(texts: Sequence[str], pattern: str, vocabulary: dict[str, int]) -> Iterator[pa.LargeListArray]:
+    """The texts a block at a time, and one block at least. New words are added to `vocabulary`."""
+    find = regex.compile(pattern).findall
+
+    @functools.lru_cache(maxsize=2**20)
+    def ids_in(piece: str) -> list[int]:
+        return [vocabulary.setdefault(folded(word), len(vocabulary)) for word in find(piece)]
+
+    for first in range(0, max(len(texts), 1), _TEXTS_PER_BLOCK):
+        # Arrow cuts at white space, so that the slower pattern reads each distinct piece once.
+        block = texts[first : first + _TEXTS_PER_BLOCK]
+        block = block if isinstance(block, pa.Array) else pa.array(list(block), pa.large_string())
+        split = pc.utf8_split_whitespace(pc.utf8_lower(block))
+        pieces = split.values.dictionary_encode()
+        found = pa.array(map(ids_in, pieces.dictionary.to_pylist()), pa.large_list(pa.int32())).take(pieces.indices)
+        yield pa.LargeListArray.from_arrays(found.offsets.take(split.offsets), found.values)
 
 
 def term_frequencies(counts: sparse.csr_array) -> sparse.csr_array:

@@ -1,0 +1,113 @@
+"""Opinions in English text, with no encoder: each clause's tone, the aspects that it judges, and how clearly."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pyarrow as pa
+
+from recjax.opinions import grammar, terms, tone
+from recjax.opinions.clauses import pieces_of
+from recjax.opinions.grammar import Class, Parsed
+from recjax.opinions.model import Leanings, table_of
+from recjax.text.english_aspects import BREAKAGE, DELIVERY, DURABILITY
+from recjax.training.model import Arrays
+
+# What the scores depend on, and so is saved with them. A clause's score is a weighted sum of its tokens' scores over
+# a power of their number, plus a share of how far its review's rating leans.
+CONSTANTS = {
+    "stated_weight": 1.0,
+    "learned_weight": 0.3,
+    "length_power": 0.25,
+    "rating_weight": 0.5,
+    "neutral_leaning": 0.4,
+    "praise_from": 0.6,
+    "complaint_from": 1.0,
+}
+_CLEAR_SCORE = 1.6
+_BEST_LENGTHS = 4, 22
+
+
+def learn(texts: Sequence[str], ratings: Leanings) -> tuple[Arrays, pa.Table]:
+    """The arrays, and the opinions in `texts` themselves."""
+    parsed = grammar.parse(pieces_of(texts))
+    found = terms.learn(parsed, tone.valences(parsed, {}), texts)
+    stated = tone.valences(parsed, terms.cues_of(found))
+    arrays = {"terms": found, "tone": tone.learn(parsed, stated, ratings), "constants": CONSTANTS}
+    return arrays, _opinions(arrays, parsed, stated, ratings)
+
+
+def find(arrays: Arrays, texts: Sequence[str], ratings: Leanings) -> pa.Table:
+    parsed = grammar.parse(pieces_of(texts))
+    return _opinions(arrays, parsed, tone.valences(parsed, terms.cues_of(arrays["terms"])), ratings)
+
+
+def _opinions(arrays: Arrays, parsed: Parsed, stated: np.ndarray, ratings: Leanings) -> pa.Table:
+    clauses, constants, vocabulary = parsed.clauses, arrays["constants"], arrays["terms"]
+    scores = constants["stated_weight"] * stated + constants["learned_weight"] * tone.learned_scores(
+        arrays["tone"], parsed
+    )
+    said = clauses.total(scores) / np.maximum(clauses.lengths, 1) ** constants["length_power"]
+    leaning = ratings[clauses.rows]
+    # A rating tips a clause that leans already. It gives no tone to one that does not.
+    score = said + constants["rating_weight"] * np.nan_to_num(leaning - constants["neutral_leaning"])
+    tones = (np.minimum(score, 2 * said) >= constants["praise_from"]).astype(np.int8)
+    tones -= np.maximum(score, 2 * said) <= -constants["complaint_from"]
+    tones *= ~(parsed.unreal | parsed.of_others)
+
+    places, found, directness = terms.find(vocabulary, parsed, stated)
+    owners, aspects, polarities = (
+        clauses.owners[places],
+        vocabulary["term_aspects"][found],
+        vocabulary["polarities"][found],
+    )
+    implied = np.where(parsed.negated[places], -polarities, polarities)
+    names = vocabulary["aspects"]
+    breakage = aspects == names.index(BREAKAGE)
+    aspects = np.where(breakage & (implied > 0), names.index(DURABILITY), aspects)
+    # Whoever gives top marks to something that broke is speaking of the one that it replaced.
+    agrees = (tones[owners] != 0) & (implied != -tones[owners]) & ~(breakage & (implied < 0) & (leaning[owners] >= 1))
+    # A noun that only stands by takes the tone if an opinion of that side is near it.
+    local = sum(clauses.near(stated, places, step) for step in range(-4, 6)) * tones[owners]
+    agrees &= (local > 0) | ((directness > 0.5) & (local == 0))
+    standing = np.where(agrees, np.where(directness > 0.5, 2 + 2 * vocabulary["ranks"][aspects], 1), 0)
+    best = np.zeros(len(clauses), int)
+    np.maximum.at(best, owners, standing)
+    kept = np.flatnonzero(agrees & (standing == best[owners]))
+    kept = kept[np.lexsort((-directness[kept], aspects[kept], owners[kept]))]
+    kept = kept[np.diff(owners[kept].astype(np.int64) * len(names) + aspects[kept], prepend=-1) != 0]
+
+    whole = np.flatnonzero((tones != 0) & (best == 0))
+    chosen, aspects = np.append(owners[kept], whole), np.append(aspects[kept], np.full(len(whole), -1))
+    clarity = _clarity(vocabulary, parsed, stated, said * tones, tones, leaning)[chosen]
+    clarity[: len(kept)] *= directness[kept]
+    return table_of(clauses, chosen, names, aspects, tones[chosen], clarity, aspects != names.index(DELIVERY))
+
+
+def _clarity(
+    vocabulary: Arrays, parsed: Parsed, stated: np.ndarray, strength: np.ndarray, tones: np.ndarray, leaning: np.ndarray
+) -> np.ndarray:
+    """How well each clause would stand as a quote, from 0 to 1."""
+    clauses = parsed.clauses
+    signed, first = stated * tones[clauses.owners], parsed.classes[clauses.offsets[:-1]]
+
+    kind = np.flatnonzero(clauses.is_among(vocabulary["kinds"]))
+    mine = np.zeros(len(signed), bool)
+    mine[kind] = (clauses.near(parsed.classes, kind, -1) | clauses.near(parsed.classes, kind, -2)) & Class.MY > 0
+    shortest, longest = _BEST_LENGTHS
+    doubts = (
+        (~clauses.any(signed > 0), 0.45),  # Only the ratings say that these words lean so.
+        (clauses.any(signed < 0), 0.45),
+        (clauses.any(clauses.is_among(vocabulary["names"])), 0.65),  # The name may be a rival's.
+        (clauses.any(mine), 0.65),
+        (clauses.any(parsed.has(Class.COMPARING)), 0.55),
+        (first & (Class.PREPOSITION | Class.RELATIVE) > 0, 0.65),
+        (clauses.lengths < shortest, 0.8),
+        (clauses.lengths > longest, 0.7),
+        (clauses.lengths > 2 * longest, 0.5),
+        ((tones > 0) & (leaning < 0.5), 0.6),
+        ((tones > 0) & (leaning < 0), 0.5),
+        ((tones < 0) & (leaning >= 0.5), 0.85),
+        ((tones < 0) & (leaning >= 1), 0.7),
+    )
+    factors = [np.where(doubt, factor, 1) for doubt, factor in doubts]
+    return np.prod([np.clip(strength / _CLEAR_SCORE, 0, 1) ** 0.5, *factors], axis=0)
