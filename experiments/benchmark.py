@@ -31,6 +31,8 @@ VERBS = {
     "recommend": ("--model_dir=model --users=new.csv", "model.recommend_all('new.csv')"),
     "rank": ("--model_dir=model --pairs=new.csv", "model.rank('new.csv')"),
     "explain": ("--model_dir=model --user=customer-007 --item=kettle-01", "model.explain('customer-007', 'kettle-01')"),
+    "describe": ("--model_dir=model --item=kettle-01", "model.describe('kettle-01')"),
+    "opinions": ("--model_dir=model --data=new.csv", "model.opinions('new.csv')"),
     "highlight": ("--model_dir=model --data=new.csv", "model.highlight('new.csv')"),
     "report": ("--model_dir=model --out=report.html", "recjax.write_report(model, 'report.html')"),
     "extract": (

@@ -3,7 +3,7 @@
 import importlib
 from typing import Any
 
-__version__ = "0.1.0"
+__version__ = "0.2.0.dev0"
 
 # Each name is imported on first use, so that `recjax --help` and `recjax inspect` do not wait for JAX.
 _PUBLIC = {

@@ -1,1 +1,1 @@
-"""Answering: the `Query`, the histories behind it, what is prepared once for a model, and a card's reasons."""
+"""Answering: the `Query`, its histories, what is prepared once for a model, lists, tallies, cards and quotes."""

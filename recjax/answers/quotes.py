@@ -24,7 +24,7 @@ _REVIEWS_FOR_IDF = 500
 _HIGHLIGHTS_COMPARED = 200
 _MARKED_BONUS = 0.08
 _SHARED_WORDS_WEIGHT = 0.08
-_DETAIL_WEIGHT, _MOST_DETAIL = 0.012, 18
+_DETAIL_WEIGHT, _MOST_DETAIL = 0.012, 10
 _E_MAIL = re.compile(r"([^@\s])[^@\s]*(@[^@\s.]+\.[^@\s]+)")
 
 
@@ -106,7 +106,7 @@ class Quoter:
         marked = self._highlights is not None and any(
             start < quote.end and quote.start < end for start, end in self._highlights["spans"][row].as_py()
         )
-        detail = min(sum(max(self.idf(word) - 2, 0) for word in words), _MOST_DETAIL)
+        detail = min(sum(min(max(self.idf(word) - 2, 0), 2.5) for word in words), _MOST_DETAIL)
         merit = self._opinions.clarity[place] + _MARKED_BONUS * marked + _DETAIL_WEIGHT * detail
         return Candidate(quote, self._rows.users[row], words, float(merit))
 

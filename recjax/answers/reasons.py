@@ -5,14 +5,14 @@ import dataclasses
 import functools
 import itertools
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
 from jaxtyping import Float, Int
 
 from recjax.answers.quotes import Quoter, opinion_quote
-from recjax.answers.tallies import COUNTED_FROM, MIXED, PRAISE, QUOTED_FROM, Opinions, Tallies, Tally, has_word
+from recjax.answers.tallies import COUNTED_FROM, LISTED, MIXED, PRAISE, QUOTED_FROM, Opinions, Tallies, Tally, has_word
 from recjax.compute.ragged import Ragged
 from recjax.compute.top_k import lists_in_blocks
 from recjax.data.rows import Rows
@@ -30,6 +30,8 @@ _MOST_IN_A_DESCRIPTION = {1: 5, -1: 4}
 _QUOTES_IN_A_DESCRIPTION = 2
 _PRIOR_REVIEWS = 2
 _INTEREST_WEIGHT, _MOST_INTEREST = 2.5, 3.0
+_CARES_FROM, _IMPERSONAL_PRAISES = 1.15, 2
+_LONE_QUOTED_FROM = {True: 0.7, False: 0.95}
 _RECURRING_SHARE, _LONE_SHARE = 0.04, 0.1
 _LABELS = {concept.key: concept.labels for concept in CONCEPTS if concept.labels}
 
@@ -108,7 +110,13 @@ class Reasoner:
 
         tallies, _ = self.tallies.of_item(item)
         ranked = sorted(tallies, key=lambda tally: -tally.salience - _INTEREST_WEIGHT * math.log(interest(tally)))
-        chosen = self._chosen(ranked, item, reader.user, reader.words, _MOST_ON_A_CARD)
+        cared_for = {tally.aspect for tally in tallies if interest(tally) > _CARES_FROM}
+        chosen = self._chosen(ranked, item, reader.user, reader.words, _MOST_ON_A_CARD, cared_for)
+        if mentions:
+            # Praise that the reader has no interest in is only there so that the card has some.
+            praised = [tally for tally, _ in chosen if tally.side > 0]
+            kept = [tally for tally in praised if tally.aspect in cared_for] or praised[:_IMPERSONAL_PRAISES]
+            chosen = [(tally, quotes) for tally, quotes in chosen if tally.side < 0 or tally in kept]
         aspects = [self._aspect(tally, item, scores, quotes, yours(tally.aspect)) for tally, quotes in chosen]
         return self._reasons(aspects, aspects, item, reader.user, reader.words, pleased)
 
@@ -128,32 +136,47 @@ class Reasoner:
         """A few quotes of one side. Where many take it and none clearly, the clearest serves."""
         candidates, quotes = self._quoter.clear(tally.clearest[side]), list[Quote]()
         if not candidates and len(tally.reviewers[side]) > 1:
-            candidates = self._quoter.clear(tally.clearest[side][:1], COUNTED_FROM)
+            candidates = self._quoter.clear(tally.clearest[side], COUNTED_FROM)[:1]
         while len(quotes) < _QUOTES_IN_A_DESCRIPTION and (quote := self._quoter.best(candidates, -1, {}, quotes)):
             quotes.append(quote)
         return quotes
 
     def _chosen(
-        self, ranked: Sequence[Tally], item: int, user: int, words: dict[str, float], most: dict[int, int]
+        self,
+        ranked: Sequence[Tally],
+        item: int,
+        user: int,
+        words: dict[str, float],
+        most: dict[int, int],
+        cared_for: Collection[int] = (),
     ) -> list[tuple[Tally, list[Quote]]]:
         """The first of `ranked` that can be shown, praise before complaints, each with its quotes."""
         names, reviewers = self.tallies.names, self.tallies.reviewers(item)
         shown: dict[int, list[tuple[Tally, list[Quote]]]] = {1: [], -1: []}
         taken: list[Quote] = []
-        # That an item breaks matters to anyone, and what several say goes before what one says.
-        for tally in sorted(
-            ranked, key=lambda tally: (names[tally.aspect] != BREAKAGE, len(tally.reviewers[tally.side]) == 1)
-        ):
+
+        def precedence(tally: Tally) -> tuple[bool, ...]:
+            """That an item breaks matters to anyone. Then come the reader's interests, and what several say."""
+            alone = len(tally.reviewers[tally.side]) == 1
+            return names[tally.aspect] != BREAKAGE, alone and tally.side < 0, tally.aspect not in cared_for, alone
+
+        for tally in sorted(ranked, key=precedence):
             side, others = tally.side, len(tally.reviewers[tally.side] - {user})
             recurs = others >= max(2, _RECURRING_SHARE * reviewers) or (others >= 2 and names[tally.aspect] == BREAKAGE)
             stands_alone = others == 1 and tally.tone != MIXED and (side > 0 or _LONE_SHARE * reviewers <= 1)
             breaks = any(names[each.aspect] == BREAKAGE for each, _ in shown[-1])
+            if self.tallies.is_vague(tally):
+                continue
             if len(shown[side]) == most[side] or not (recurs or stands_alone or (side > 0 and others)):
                 continue
             if breaks and names[tally.aspect] in CONTRADICTED_BY_BREAKAGE and side > 0:
                 continue
             sides = (side, -side) if tally.tone == MIXED else (side,)
-            quotes = [self._quoter.best(self._quoter.clear(tally.clearest[each]), user, words, taken) for each in sides]
+            # With nobody to confirm it, a remark must be clearer, and the more so of a noun that no list knows.
+            least = QUOTED_FROM if others > 1 else _LONE_QUOTED_FROM[names[tally.aspect] in LISTED]
+            quotes = [
+                self._quoter.best(self._quoter.clear(tally.clearest[each], least), user, words, taken) for each in sides
+            ]
             if quotes[0] or not self._has_text:
                 shown[side].append((tally, list(filter(None, quotes))))
                 taken += shown[side][-1][1]
@@ -195,14 +218,11 @@ class Reasoner:
         whole = self.tallies.of_item(item)[1]
         # With no aspect to show, a verdict on the whole item serves, and with no opinions at all, two highlights.
         for _ in range(0 if quotes else 1 if self._judges_clauses else 2):
-            sources = (
-                lambda: self._quoter.clear(whole.clearest[1 if pleased else -1]) if whole else [],
-                lambda: self._quoter.highlighted(item, pleased),
-                lambda: [] if quotes else self._quoter.highlighted(item, not pleased),
-            )
-            quotes += itertools.islice(
-                filter(None, (self._quoter.best(source(), user, words, quotes) for source in sources)), 1
-            )
+            verdicts = self._quoter.clear(whole.clearest[1 if pleased else -1]) if whole else []
+            quote = self._quoter.best(verdicts, user, words, quotes)
+            for liked in (pleased,) if quotes else (pleased, not pleased):
+                quote = quote or self._quoter.best(self._quoter.highlighted(item, liked), user, words, quotes)
+            quotes += [quote] if quote else []
         praise = [aspect.wording for aspect in worded if aspect.tone == PRAISE]
         return Reasons(praise, [aspect.wording for aspect in worded if aspect.tone != PRAISE], quotes, aspects)
 

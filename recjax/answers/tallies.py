@@ -16,15 +16,15 @@ from recjax.data.vocabulary import Vocabulary, codes
 from recjax.opinions.model import SCHEMA
 from recjax.pipeline.trained import Trained
 from recjax.text import segment
-from recjax.text.english_aspects import CONCEPTS
+from recjax.text.english_aspects import CONCEPTS, PERFORMANCE
 
 PRAISE, COMPLAINT, MIXED = "praise", "complaint", "mixed"
 # An opinion counts from the first clarity, and can be quoted from the second.
-COUNTED_FROM, QUOTED_FROM = 0.15, 0.55
+COUNTED_FROM, QUOTED_FROM = 0.05, 0.5
 
 _CANDIDATES = 12
 _PEER_REVIEWS = 200
-_LISTED = frozenset(noun for concept in CONCEPTS for noun in (concept.key, *concept.nouns.split(", ")))
+LISTED = frozenset(noun for concept in CONCEPTS for noun in (concept.key, *concept.nouns.split(", ")))
 
 
 class Opinions(NamedTuple):
@@ -131,6 +131,9 @@ class Tallies:
         rows = self._rows_of_item.row(item)
         return len(np.unique(self._rows.users[rows[self._speaks[rows]]]))
 
+    def is_vague(self, tally: Tally) -> bool:
+        return self.names[tally.aspect] == PERFORMANCE and tally.tone == PRAISE
+
     def _of_item(self, item: int) -> tuple[list[Tally], Tally | None]:
         """The item's aspects, the most telling first, and the verdicts on the whole of it."""
         found, places = self.opinions, self.by_row.concatenated(self._rows_of_item.row(item))
@@ -154,9 +157,9 @@ class Tallies:
         kept = (
             each
             for n, each in tallies.items()
-            if n not in self.blocked and (self.names[n] not in title or self.names[n] in _LISTED)
+            if n not in self.blocked and (self.names[n] not in title or self.names[n] in LISTED)
         )
-        return sorted(kept, key=lambda tally: -tally.salience), whole
+        return sorted(kept, key=lambda tally: (self.is_vague(tally), -tally.salience)), whole
 
     def _usual_rate(self, item: int, aspect: int, side: int) -> float:
         """How many such opinions a review of the item's like has, shrunk toward the rate of all reviews."""

@@ -1,9 +1,11 @@
 """A generated shop with planted tastes, for the demo, the tests and large benchmarks."""
 
 import random
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
+from jaxtyping import Bool, Float
 
 from recjax.data import shop_words as words
 from recjax.data import times
@@ -14,7 +16,28 @@ from recjax.errors import require_at_least
 
 _ASPECTS = len(words.DEPARTMENTS[0].aspects)
 _MENTIONS = 3
+_BUILD, _FAULTY_BELOW, _FAILURES = 1, -0.6, 0.5
 _FIRST_SECOND = 1_600_000_000
+
+
+class Planted(NamedTuple):
+    """What a shop's reviews are made from. Aspects are in the order of `shop_words`, and begin with price and build.
+
+    Attributes:
+        cares: Each user's share of interest in each aspect.
+        quality: How good each item is in each aspect. Above 0, most reviewers praise it.
+        faulty: The items that many reviewers report to have failed.
+    """
+
+    cares: Float[np.ndarray, "users aspects"]
+    quality: Float[np.ndarray, "items aspects"]
+    faulty: Bool[np.ndarray, " items"]
+
+
+def plant(generator: np.random.Generator, users: int, items: int) -> Planted:
+    cares = generator.dirichlet(np.full(_ASPECTS, 0.5), users)
+    quality = generator.normal(0.3, 0.8, (items, _ASPECTS)) + generator.normal(0, 0.5, (items, 1))
+    return Planted(cares, quality, quality[:, _BUILD] < _FAULTY_BELOW)
 
 
 def generate_shop(
@@ -24,12 +47,12 @@ def generate_shop(
 
     Each user shops mostly in one department and cares about some aspects more than others; each item is good or bad
     in each aspect. A rating follows the item's quality in what the user cares about, and the text speaks of those
-    aspects. With `rationales`, the planted phrases come as a column too.
+    aspects, and at times of a fault, a rival or the delivery.
+    With `rationales`, the planted phrases come as a column too.
     """
     require_at_least(1, users=users, items=items, reviews=reviews)
     generator, departments = np.random.default_rng(seed), len(words.DEPARTMENTS)
-    cares = generator.dirichlet(np.full(_ASPECTS, 0.5), users)
-    quality = generator.normal(0.3, 0.8, (items, _ASPECTS)) + generator.normal(0, 0.5, (items, 1))
+    cares, quality, faulty = plant(generator, users, items)
     generosity, favourite = generator.normal(0, 0.4, users), generator.integers(departments, size=users)
 
     draws = 2 * reviews
@@ -47,7 +70,8 @@ def generate_shop(
     pleased = np.take_along_axis(felt, mentioned, axis=1) > 0
 
     writer = random.Random(seed)
-    facts = zip(item.tolist(), ratings.tolist(), mentioned.tolist(), pleased.tolist(), strict=True)
+    failed = faulty[item] & (ratings <= 3) & (generator.random(len(kept)) < _FAILURES)
+    facts = zip(*(column.tolist() for column in (item, ratings, mentioned, pleased, failed)), strict=True)
     texts, phrases = zip(*(_write(writer, *fact) for fact in facts), strict=True)
     string, shelved = pa.large_string(), range(items)
     ids = pa.array([f"{_product(number)}-{number:02}" for number in shelved], string)
@@ -72,7 +96,7 @@ def _product(item: int) -> str:
 
 
 def _write(
-    writer: random.Random, item: int, rating: int, aspects: list[int], pleased: list[bool]
+    writer: random.Random, item: int, rating: int, aspects: list[int], pleased: list[bool], failed: bool
 ) -> tuple[str, list[str]]:
     """A review's text, and the phrases in it."""
     department = words.DEPARTMENTS[item % len(words.DEPARTMENTS)]
@@ -90,5 +114,6 @@ def _write(
         )
     if len(phrases) != 2:
         sentences.append(writer.choice(words.FRAMES).format(phrases[-1]))
+    sentences.append(writer.choice(words.FAULTS if failed else words.ASIDES).format(count=writer.randint(2, 9)))
     sentences.append(writer.choice(words.VERDICTS[rating - 1]))
     return " ".join(sentence[0].upper() + sentence[1:] for sentence in sentences if sentence), phrases

@@ -126,6 +126,19 @@ OPENINGS = (
 FRAMES = ("{}.", "{}.", "{}.", "Honestly, {}.", "So far, {}.", "In daily use, {}.", "For what it is worth, {}.")
 AGREEING = ("{}, and {}.", "{}. On top of that, {}.", "{}. Also, {}.")
 CONTRASTING = ("{}, but {}.", "{}. However, {}.", "{}, although {}.")
+FAULTS = (
+    "It stopped working after {count} weeks.",
+    "Mine broke within {count} days.",
+    "It fell apart after only {count} uses.",
+)
+# Opinions that are not of the item, and so belong on no card.
+ASIDES = (
+    "The delivery was wonderfully fast.",
+    "The seller was rude on the phone.",
+    "My old one had a terrible design.",
+    "I had hoped for a better price.",
+    *[""] * 16,
+)
 VERDICTS = (
     ("I sent it back.", "I regret buying it.", "Look elsewhere.", ""),
     ("I would not buy it again.", "I expected more.", "I cannot recommend it.", ""),

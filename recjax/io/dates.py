@@ -97,7 +97,7 @@ def _in_one_spelling(cells: pa.ChunkedArray) -> Any:
 
 
 def _from_numbers(numbers: np.ndarray) -> pa.Array:
-    """Unix time in seconds or in thousandths of them, dates such as 20240301, a spreadsheet's days, or else positions."""
+    """Unix time in seconds or finer, dates such as 20240301, a spreadsheet's days, or else positions."""
     numbers = np.where(np.isfinite(numbers), numbers, np.nan)
     given = numbers[~np.isnan(numbers)]
     if len(given) and given.min() >= 1900_01_01 and given.max() <= 2099_12_31:

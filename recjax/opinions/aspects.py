@@ -67,7 +67,7 @@ class Aspects(OpinionModel):
         return renumbered(tables, blocks) if tables else SCHEMA.empty_table()
 
     def _has_enough(self, foreign: np.ndarray, languages: np.ndarray) -> bool:
-        return bool(len(foreign)) and len(foreign) >= self.foreign_share * np.count_nonzero(languages != UNTOLD)
+        return len(foreign) >= max(1, self.foreign_share * int((languages != UNTOLD).sum()))
 
     def _multilingual(self, arrays: Arrays, texts: Sequence[str], ratings: Leanings) -> Arrays:
         try:
@@ -91,9 +91,9 @@ class Aspects(OpinionModel):
         if not other:
             return renumbered([found], [english])
         terms = arrays["lexical"]["terms"]
-        names = dict(zip(terms["concepts"], terms["aspects"], strict=True))
+        names: dict[str, str] = dict(zip(terms["concepts"], terms["aspects"], strict=True))
         if not arrays["mostly_english"]:
-            native = dict(zip(other["concepts"], other["concept_names"], strict=True))
+            native: dict[str, str] = dict(zip(other["concepts"], other["concept_names"], strict=True))
             found = _renamed(found, {name: native.get(key, name) for key, name in names.items()})
             names |= native
         further = (

@@ -18,7 +18,8 @@ from recjax.text.terms import tokenize
 _CUT = regex.compile(
     r"(?P<soft>(?<!\d)[,，、]|,(?!\d)|(?<= )(?:and|&)(?= ))"
     r"|[;；()\[\]*•–—]|:(?!\d)|\s-+\s?|--+|-\s|\s{3,}"
-    r"|(?<![^\s,])(?:[bB]ut|[aA]lthough|[hH]owever|whereas|except|mas|porém|pero|mais(?= [ijcls]['ea])|aber|jedoch|maar|però|но|однако)(?![^\s,])"
+    r"|(?<![^\s,])(?:[bB]ut|[aA]lthough|[hH]owever|whereas|except|mas|porém|pero"
+    r"|mais(?= [ijcls]['ea])|aber|jedoch|maar|però|но|однако)(?![^\s,])"
     r"|(?<=[a-z]) (?=(?:The|This|It|We|Our|My|Stayed|I stayed) )"  # a title that runs into the text
 )
 _EDGE = " \t\r\n,-"

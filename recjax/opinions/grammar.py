@@ -11,7 +11,7 @@ from recjax.opinions.clauses import Clauses, find_phrases
 from recjax.text import english, segment
 from recjax.text.english_aspects import JUDGEMENTS
 
-_NEGATION_REACH = 4
+_NEGATION_REACH = 5
 
 
 class Class(enum.IntFlag):
@@ -34,6 +34,8 @@ class Class(enum.IntFlag):
     AUXILIARY = enum.auto()  # before which a verb stands
     RELATIVE = enum.auto()
     COMPARING = enum.auto()
+    INDEFINITE = enum.auto()
+    WISHING = enum.auto()
 
 
 _LISTED = {
@@ -42,24 +44,27 @@ _LISTED = {
     Class.DETERMINER: "the a an this these that those my our its their your his her every each some no all",
     Class.THIS: "this these",
     Class.MY: "my",
-    Class.SUBJECT: "i we it they he she you there it's that's i'm i've we're we've they're there's i'd i'll everything everyone",
+    Class.INDEFINITE: "a an",
+    Class.WISHING: "could should would wish almost trying",
+    Class.SUBJECT: "i we it they he she you there it's that's i'm i've we're we've they're there's i'd i'll "
+    "everything everyone",
     Class.REGARDING: "love loved loves like liked hate hated enjoy enjoyed dislike disliked appreciate appreciated no "
     "recommend avoid",
     Class.AUXILIARY: "to will would can could should may must do does did don't doesn't didn't won't can't wouldn't",
     Class.RELATIVE: "which who whom whose where when while so then as especially even",
     Class.COMPARING: "than other others most many better worse cheaper compare comparable versus vs",
-    Class.SUPPOSING: "if hope hoped hoping hopefully expecting supposed whether wanted worried "
-    "afraid concerned assumed might wonder",
+    Class.SUPPOSING: "if hope hoped hoping hopefully expect expecting supposed whether wanted worried "
+    "afraid concerned assumed might wonder thought",
 }
 _BY_TAG = {"NN": Class.NOUN, "VB": Class.VERB, "MD": Class.VERB, "JJ": Class.ADJECTIVE, "RB": Class.ADVERB}
 _BY_TAG |= {"IN": Class.PREPOSITION, "TO": Class.PREPOSITION}
 
 # From these on, a sentence is about something else than the item, or is what other people say.
 _OF_OTHERS = (
-    "my old, my other, my previous, my last, my original, our previous, our last, the previous, the other, "
-    "another, looking for, other brands, other brand, others, used to, switched to, moved to, went with, ended up buying, instead, "
-    "replaced it with, replace, to replace, replacement for, go with, go for, compared to, unlike, "
-    "reviews, reviewers, reviewer, some people, have read, i read, i heard, were told, was told, tripadvisor"
+    "my old, my other, my previous, my last, my original, our previous, our last, the previous, the other, another, "
+    "looking for, other brands, other brand, others, used to, use to have, switched to, moved to, went with, "
+    "ended up buying, instead, replaced it with, replace, to replace, replacement for, go with, go for, compared to, "
+    "unlike, reviews, reviewers, reviewer, some people, have read, i read, i heard, were told, was told, tripadvisor"
 ).split(", ")
 # "Not only" and the like deny nothing.
 _NO_NEGATION = "not only, not to mention, not just, no doubt, no wonder, without a doubt, nothing but".split(", ")
@@ -113,6 +118,7 @@ def parse(pieces: Clauses) -> Parsed:
     clauses = pieces.joined(pieces.soft & ~_starts_a_clause(pieces, classes))
 
     negations = classes & Class.NEGATION > 0
+    negations[find_phrases(clauses, ["yet to"]).places] = True
     negations[find_phrases(clauses, _NO_NEGATION).places] = False
     places = np.arange(len(classes), dtype=np.int32)
     last = np.maximum.accumulate(np.where(negations, places, -1 - _NEGATION_REACH))

@@ -61,10 +61,11 @@ _SAID = {
 _STATEMENTS = {
     1: "I love it. I highly recommend it. It works perfectly. We will come back. Fast and friendly. Clean and modern. "
     "Good value for money. Fresh and delicious. Easy to use. Quiet and comfortable. Very satisfied. It arrived early.",
-    -1: "I regret it. I do not recommend it. It stopped working. Never again. Slow and rude. Dirty and old. "
-    "Far too expensive. Cold and tasteless. Hard to use. Noisy and cramped. We had to wait a long time. It never arrived.",
-    0: "I bought it last week. We came on Monday. I use it at home. We ordered two. It is for my son. We stayed three "
-    "nights. I went with my family. It comes in a box. We had lunch there. The room is on the second floor. I paid by card.",
+    -1: "I regret it. I do not recommend it. It stopped working. Never again. Slow and rude. Dirty and old. Far too "
+    "expensive. Cold and tasteless. Hard to use. Noisy and cramped. We had to wait a long time. It never arrived.",
+    0: "I bought it last week. We came on Monday. I use it at home. We ordered two. It is for my son. We stayed "
+    "three nights. I went with my family. It comes in a box. We had lunch there. The room is on the second floor. I "
+    "paid by card.",
 }
 
 

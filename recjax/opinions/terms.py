@@ -8,10 +8,21 @@ from typing import NamedTuple
 import numpy as np
 from jaxtyping import Bool, Float, Int
 
+from recjax.compute.blocks import evenly_spaced
 from recjax.opinions.clauses import find_phrases
 from recjax.opinions.grammar import Class, Parsed
 from recjax.text import english
-from recjax.text.english_aspects import CONCEPTS, HARMLESS, NO_ASPECTS, WEAK_HEADS, Concept
+from recjax.text.english_aspects import (
+    BREAKAGE,
+    CONCEPTS,
+    DELIVERY,
+    HARMLESS,
+    NO_ASPECTS,
+    STAFF,
+    UPKEEP,
+    WEAK_HEADS,
+    Concept,
+)
 from recjax.text.segment import folded
 from recjax.training.model import Arrays
 
@@ -22,8 +33,10 @@ _TEXTS_FOR_NAMES = 5000
 _MOST_OWN_ASPECTS = 80
 _FEWEST_JUDGEMENTS, _JUDGEMENTS_PER_REVIEW = 3, 0.001
 _LEAST_JUDGED, _LEAST_DETERMINED, _MOST_THIS, _MOST_MINE = 0.14, 0.3, 0.07, 0.1
-_REVIEWS_THAT_NAME_A_CONCEPT = 0.01
+_LEAST_AS_SUBJECT = 0.05
+_REVIEWS_THAT_NAME_A_CONCEPT, _REVIEWS_THAT_NAME_THE_STAFF = 0.01, 0.1
 _OWN_RANK = 2
+_KEYS = frozenset(concept.key for concept in CONCEPTS)
 
 
 class Mentions(NamedTuple):
@@ -67,23 +80,34 @@ def _is_judged(parsed: Parsed, stated: np.ndarray, firsts: np.ndarray, lasts: np
     )
 
 
-class _Uses(NamedTuple):
-    """How often a noun stands, is judged, and follows a determiner, "this" and "my"."""
+def _opening(parsed: Parsed, firsts: np.ndarray) -> np.ndarray:
+    """The class of the word that opens each noun's phrase, before up to two modifiers."""
+    opening = parsed.clauses.near(parsed.classes, firsts, -1)
+    for step in (-2, -3):
+        modifier = (opening & (Class.ADJECTIVE | Class.NOUN) > 0) & (opening & Class.DETERMINER == 0)
+        opening = np.where(modifier, parsed.clauses.near(parsed.classes, firsts, step), opening)
+    return opening
 
-    count: float = 0
+
+class _Uses(NamedTuple):
+    """How often a noun stands, is judged, follows a determiner, "this" and "my", and is a verdict's subject."""
+
+    total: float = 0
     judged: float = 0
     determined: float = 0
     this: float = 0
     mine: float = 0
+    subject: float = 0
 
     def is_a_kind_of_item(self) -> bool:
-        return self.this > _MOST_THIS * self.count + 1
+        return self.this > _MOST_THIS * self.total + 1
 
     def is_an_aspect(self, fewest: float) -> bool:
         return (
-            self.judged >= max(fewest, _LEAST_JUDGED * self.count)
-            and self.determined >= _LEAST_DETERMINED * self.count
-            and self.mine <= _MOST_MINE * self.count
+            self.judged >= max(fewest, _LEAST_JUDGED * self.total)
+            and self.determined >= _LEAST_DETERMINED * self.total
+            and self.subject >= max(2, _LEAST_AS_SUBJECT * self.total)
+            and self.mine <= _MOST_MINE * self.total
             and not self.is_a_kind_of_item()
         )
 
@@ -97,14 +121,12 @@ def _noun_uses(parsed: Parsed, stated: np.ndarray) -> dict[str, _Uses]:
     found = {}
     for lasts, length in ((heads, 1), (heads[clauses.near(noun, heads, -1) > 0], 2)):
         firsts = lasts - length + 1
-        # The determiner may stand before one or two modifiers.
-        opening = clauses.near(parsed.classes, firsts, -1)
-        for step in (-2, -3):
-            modifier = (opening & (Class.ADJECTIVE | Class.NOUN) > 0) & (opening & Class.DETERMINER == 0)
-            opening = np.where(modifier, clauses.near(parsed.classes, firsts, step), opening)
+        opening = _opening(parsed, firsts)
+        judged = _is_judged(parsed, stated, firsts, lasts)
         facts = [
-            _is_judged(parsed, stated, firsts, lasts),
+            judged,
             *(opening & kind > 0 for kind in (Class.DETERMINER, Class.THIS, Class.MY)),
+            judged & (clauses.near(parsed.classes, lasts, 1) & Class.COPULA > 0),
         ]
         keys, places, counts = np.unique(
             clauses.tokens[firsts].astype(np.int64) * len(words) + clauses.tokens[lasts],
@@ -121,8 +143,9 @@ def _noun_uses(parsed: Parsed, stated: np.ndarray) -> dict[str, _Uses]:
 def _names(parsed: Parsed, texts: Sequence[str]) -> list[str]:
     """The words that are mostly written with a capital inside a sentence: brands, places and people."""
     clauses = parsed.clauses
-    capitals = collections.Counter(folded(name) for text in texts[:_TEXTS_FOR_NAMES] for name in _NAME.findall(text))
-    uses = np.bincount(clauses.tokens[clauses.rows[clauses.owners] < _TEXTS_FOR_NAMES], minlength=len(clauses.words))
+    chosen = evenly_spaced(len(texts), _TEXTS_FOR_NAMES)
+    capitals = collections.Counter(folded(name) for row in chosen for name in _NAME.findall(texts[row]))
+    uses = np.bincount(clauses.tokens[np.isin(clauses.rows, chosen)[clauses.owners]], minlength=len(clauses.words))
     named = (
         word for word, count in zip(clauses.words, uses.tolist(), strict=True) if capitals[word] > max(0.35 * count, 1)
     )
@@ -137,7 +160,7 @@ def learn(parsed: Parsed, stated: np.ndarray, texts: Sequence[str]) -> Arrays:
     uses, names = _noun_uses(parsed, stated), _names(parsed, texts)
 
     def together(forms: Sequence[str]) -> _Uses:
-        return _Uses(*np.sum([uses.get(form, _Uses()) for form in forms], axis=0).tolist())
+        return _Uses(*np.array([uses.get(form, _Uses()) for form in forms]).sum(0).tolist())
 
     families = {singular: _forms(singular) for singular in uses}
     plurals = {forms[1] for forms in families.values()}
@@ -145,19 +168,19 @@ def learn(parsed: Parsed, stated: np.ndarray, texts: Sequence[str]) -> Arrays:
     totals = {
         singular: together(forms)
         for singular, forms in families.items()
-        if sum(uses.get(f, _Uses()).count for f in forms) > 2
+        if sum(uses.get(f, _Uses()).total for f in forms) > 2
     }
     kinds = [
         form
-        for singular, total in totals.items()
+        for singular, own in totals.items()
         if " " not in singular
         and singular not in NO_ASPECTS
-        and (total.is_a_kind_of_item() or total.mine > 0.3 * total.count + 1)
+        and (own.is_a_kind_of_item() or own.mine > 0.3 * own.total + 1)
         for form in families[singular]
     ]
     terms = _Terms()
     listed = {form for concept in CONCEPTS for noun in _listed(concept.nouns) for form in _forms(noun)}
-    for concept in CONCEPTS:
+    for concept in _concepts(uses.get(STAFF, _Uses()).total + uses.get("service", _Uses()).total, len(texts)):
         nouns = [
             form
             for noun in _listed(concept.nouns)
@@ -165,30 +188,44 @@ def learn(parsed: Parsed, stated: np.ndarray, texts: Sequence[str]) -> Arrays:
             for form in _forms(noun)
         ]
         used = together(nouns or [""])
-        commonest = max(nouns, key=lambda form: uses.get(form, _Uses()).count, default="")
-        cued = concept.universal or used.count >= max(_REVIEWS_THAT_NAME_A_CONCEPT * len(texts), 1)
-        terms.add(concept.name or commonest, nouns, concept, cued)
+        commonest = max(nouns, key=lambda form: uses.get(form, _Uses()).total, default="")
+        cued = concept.universal or used.total >= max(_REVIEWS_THAT_NAME_A_CONCEPT * len(texts), 1)
+        # Where "room" is not much spoken of, it is in "room for two more".
+        terms.add(concept.name or commonest, nouns if cued or concept.rank else [], concept, cued)
 
     fewest, barred = (
         max(_FEWEST_JUDGEMENTS, _JUDGEMENTS_PER_REVIEW * len(texts)),
         {*NO_ASPECTS, *names, *kinds, *listed},
     )
-    own = [
+    further = [
         singular
-        for singular, total in totals.items()
-        if total.is_an_aspect(fewest) and len(singular) > 1 and _may_be_an_aspect(singular, barred, listed)
+        for singular, own in totals.items()
+        if own.is_an_aspect(fewest) and len(singular) > 1 and _may_be_an_aspect(singular, barred, listed)
     ]
-    for singular in sorted(own, key=lambda singular: -totals[singular].judged)[:_MOST_OWN_ASPECTS]:
+    for singular in sorted(further, key=lambda singular: -totals[singular].judged)[:_MOST_OWN_ASPECTS]:
         forms = families[singular]
-        terms.add(max(forms, key=lambda form: uses.get(form, _Uses()).count), forms, Concept("", rank=_OWN_RANK), False)
+        terms.add(max(forms, key=lambda form: uses.get(form, _Uses()).total), forms, Concept("", rank=_OWN_RANK), False)
     return terms.as_arrays() | {"kinds": [kind for kind in kinds if kind not in terms.aspect_of], "names": names}
+
+
+def _concepts(mentions_of_staff: float, reviews: int) -> list[Concept]:
+    """A place does not stop working, and a product's staff are those of the shop."""
+    concepts = {concept.key: concept for concept in CONCEPTS}
+    if mentions_of_staff >= _REVIEWS_THAT_NAME_THE_STAFF * reviews:
+        faults = f"{concepts[UPKEEP].bad}, {concepts[BREAKAGE].bad}"
+        concepts[UPKEEP] = concepts[UPKEEP]._replace(bad=faults, universal=True)
+        concepts[BREAKAGE] = concepts[BREAKAGE]._replace(bad="")
+    else:
+        shop = concepts[DELIVERY]
+        concepts[DELIVERY] = shop._replace(nouns=f"{shop.nouns}, {concepts.pop(STAFF).nouns}")
+    return list(concepts.values())
 
 
 def _may_be_an_aspect(noun: str, barred: set[str], listed: set[str]) -> bool:
     """A pair of nouns is one only where neither says as much alone, as "pool area" and "hotel staff" do."""
     *modifier, head = noun.split()
     if not modifier:
-        return head not in barred and head.removesuffix("s") not in barred
+        return "'" not in head and head not in barred and head.removesuffix("s") not in barred
     return noun not in barred and head not in WEAK_HEADS and barred.isdisjoint([*modifier, head])
 
 
@@ -234,10 +271,16 @@ def find(arrays: Arrays, parsed: Parsed, stated: np.ndarray) -> Mentions:
     weak = clauses.is_among(WEAK_HEADS)
     modifies = (after & Class.NOUN > 0) & (clauses.near(weak | (stated != 0), lasts, 1) == 0)
     is_verb = (before & Class.SUBJECT > 0) | (clauses.near(parsed.has(Class.AUXILIARY), firsts, -1) > 0)
+    # A verb such as "sounds" names its aspect where a verdict follows at once.
+    is_verb &= clauses.near(parsed.has(Class.JUDGING), lasts, 1) == 0
     # The first noun of a clause is its subject, unless a preposition or a verb comes before.
-    opening = np.cumsum(parsed.has(Class.PREPOSITION | Class.VERB | Class.SUBJECT))
+    passed = np.cumsum(parsed.has(Class.PREPOSITION | Class.VERB | Class.SUBJECT))
     starts = clauses.offsets[clauses.owners[firsts]]
-    leads = np.where(firsts > starts, opening[firsts - 1] - np.append(0, opening)[starts], 0) == 0
-    directness = np.select([is_cue | _is_judged(parsed, stated, firsts, lasts), leads], [1.0, 0.7], 0.3)
-    kept = is_cue | ~(modifies | is_verb)
+    leads = np.where(firsts > starts, passed[firsts - 1] - np.append(0, passed)[starts], 0) == 0
+    directness = np.select([is_cue | _is_judged(parsed, stated, firsts, lasts), leads], [1.0, 0.6], 0.3)
+    # "This toy" is the item itself, and "a great toy" may be.
+    opening = _opening(parsed, firsts)
+    is_own = np.array([key not in _KEYS for key in arrays["concepts"]], bool)[arrays["term_aspects"][terms]]
+    directness[is_own & (opening & Class.INDEFINITE > 0)] *= 0.55
+    kept = is_cue | ~(modifies | is_verb | (is_own & (opening & (Class.THIS | Class.MY) > 0)))
     return Mentions(firsts[kept], terms[kept], directness[kept])

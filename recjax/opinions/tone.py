@@ -22,7 +22,7 @@ _NEGATED = -0.7
 
 
 def valences(parsed: Parsed, cues: dict[str, float]) -> Float[np.ndarray, " tokens"]:
-    """Each token's valence by the lexicon. A phrase, of the lexicon's or of `cues`, has its valence on its first token."""
+    """Each token's valence by the lexicon. That of a phrase, such as one of `cues`, is on its first token."""
     clauses, lexicon = parsed.clauses, english.sentiment().lexicon
     values = np.array([lexicon.get(word, 0) for word in clauses.words], np.float32)[clauses.tokens]
     values[parsed.has(Class.NEGATION)] = 0
@@ -75,7 +75,7 @@ def learn(parsed: Parsed, stated: np.ndarray, ratings: Leanings) -> Arrays:
     columns = np.stack(
         [singles, 2 * (count + 1) + np.where(frequent, np.cumsum(frequent) - 1, frequent.sum())[places]], 1
     )
-    scales = np.float32(np.maximum(lengths, 1) ** -0.5)
+    scales = (np.maximum(lengths, 1) ** -0.5).astype(np.float32)
     entries = (
         np.repeat(scales[rows], 2),
         columns.ravel().astype(np.int32),

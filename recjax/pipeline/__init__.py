@@ -1,1 +1,1 @@
-"""Models by name and their settings; fit, update, encode and extract; model folders and their migrations."""
+"""Models by name and their settings; fit, update, judge, encode and extract; model folders and their migrations."""

@@ -160,7 +160,9 @@ def _finish(
             places = np.arange(len(rows))
             places[fresh] = len(before.highlights) + np.arange(len(fresh))
             highlights = pa.concat_tables([before.highlights.cast(highlights.schema), highlights]).take(places)
-    phrases, opinions = judging.judged(rows, fits, mentions, before.opinions if before else None, fresh)
+    phrases, opinions = judging.judged(
+        rows, reviews.texts("summary"), fits, mentions, before.opinions if before else None, fresh
+    )
     fits = {task: dataclasses.replace(fit, scratch=None) for task, fit in fits.items()}
     names = {task: registry.name_of(fit.model) for task, fit in fits.items()}
     summary = Summary(names, validation, time.monotonic() - started)

@@ -8,6 +8,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from recjax.data.mapped import Texts
 from recjax.data.rows import Rows
 from recjax.opinions.model import SCHEMA, leanings, renumbered
 from recjax.pipeline.registry import OPINIONS, RATIONALES
@@ -22,6 +23,7 @@ _WORTH_KEEPING = 0.5
 
 def judged(
     rows: Rows,
+    summaries: Texts,
     fits: Mapping[str, Fit[Any]],
     mentions: pa.Table | None,
     earlier: pa.Table | None = None,
@@ -33,18 +35,26 @@ def judged(
     if fit is None:
         return phrases, None if phrases is None else _from_rationales(rows, phrases, mentions)
     if earlier is None or fresh is None:
-        return phrases, _opinions(fit, rows, np.arange(len(rows)))
+        return phrases, _opinions(fit, rows, summaries, np.arange(len(rows)))
     kept = earlier.filter(~np.isin(np.asarray(earlier["row"]), fresh))
-    return phrases, renumbered([kept, _opinions(fit, rows, fresh)], [np.arange(len(rows))] * 2)
+    return phrases, renumbered([kept, _opinions(fit, rows, summaries, fresh)], [np.arange(len(rows))] * 2)
 
 
-def _opinions(fit: Fit[Any], rows: Rows, chosen: np.ndarray) -> pa.Table:
-    """The opinions in the `chosen` rows that a card could use."""
-    found = fit.scratch
-    if found is None:
-        found = renumbered(
-            [fit.model.find(fit.arrays, rows.texts[chosen], leanings(rows.ratings, rows.scale)[chosen])], [chosen]
-        )
+def _opinions(fit: Fit[Any], rows: Rows, summaries: Texts, chosen: np.ndarray) -> pa.Table:
+    """The opinions in the `chosen` rows that a card could use. Those of a summary count, and are never quoted."""
+    ratings = leanings(rows.ratings, rows.scale)
+
+    def find(texts: Texts, among: np.ndarray) -> pa.Table:
+        return renumbered([fit.model.find(fit.arrays, texts[among], ratings[among])], [among])
+
+    found = find(rows.texts, chosen) if fit.scratch is None else fit.scratch
+    if len(titled := np.intersect1d(chosen, summaries.written())):
+        further = find(summaries, titled).drop_null()
+        for name in ("start", "end"):
+            further = further.set_column(
+                SCHEMA.get_field_index(name), name, pa.array(np.full(len(further), -1, np.int32))
+            )
+        found = renumbered([found, further], [np.arange(len(rows))] * 2)
     useful = pc.or_(found["aspect"].is_valid(), pc.greater_equal(found["clarity"], _WORTH_KEEPING))
     return found.filter(pc.and_(useful, found["of_item"]))
 

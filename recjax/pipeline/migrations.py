@@ -92,7 +92,7 @@ def _with_aspects(trained: Trained) -> Trained:
         models = recipe.models | {"opinions": Aspects()}
         recipe = dataclasses.replace(recipe, models=models, optional=recipe.optional | {"opinions"})
         fits["opinions"] = models["opinions"].fit(trained.rows, None, recipe.seed)
-    phrases, opinions = judging.judged(trained.rows, fits, trained.mentions)
+    phrases, opinions = judging.judged(trained.rows, trained.reviews.texts("summary"), fits, trained.mentions)
     names = trained.summary.models | ({"opinions": "aspects"} if "opinions" in fits else {})
     summary = dataclasses.replace(trained.summary, models=names)
     return dataclasses.replace(trained, recipe=recipe, fits=fits, phrases=phrases, opinions=opinions, summary=summary)

@@ -45,7 +45,7 @@ class RetrievalModel(Ranker):
         """A function from users of `history` to every item's score."""
 
     def influence(self, arrays: Arrays, history: Rows) -> Influence:
-        """A function from users of `history`, each with an item, to how much each of their past items adds to its score.
+        """A function from users of `history` and an item for each, to how much each past item adds to its score.
 
         By default it scores each history again without each of its latest items in turn. A model that knows can say so
         at less cost.

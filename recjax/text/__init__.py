@@ -1,1 +1,1 @@
-"""Text in any script: its sentences and words, their TF-IDF weights, and the word lists of English."""
+"""Text in any script: its language, sentences, words and quotes, TF-IDF weights, and word lists."""

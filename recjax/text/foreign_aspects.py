@@ -12,17 +12,20 @@ _WORDS = {
     BUILD: "material acabamento acabado materiales finition materiale verarbeitung afwerking сборка материал | "
     "frágil fragil resistente robusto robuste stabil stevig",
     DURABILITY: "durabilidade durabilidad durabilité haltbarkeit | durável duradero langlebig",
-    BREAKAGE: "defeito defeitos defecto panne difetto defekt брак | quebrou quebrado queimou estragou pifou roto rompió "
-    "cassé rotto kaputt kapot сломался",
+    BREAKAGE: "defeito defeitos defecto panne difetto defekt брак | quebrou quebrado queimou estragou pifou roto "
+    "rompió cassé rotto kaputt kapot сломался",
     "ease of use": "manuseio usabilidade manejo bedienung bediening | prático prática práctico pratique praktisch",
-    "size": "tamanho espaço tamaño espacio taille spazio größe formaat ruimte размер | espaçoso espacioso spacieux geräumig",
+    "size": "tamanho espaço tamaño espacio taille spazio größe formaat ruimte размер | "
+    "espaçoso espacioso spacieux geräumig",
     "weight": "peso poids gewicht вес | leve ligero léger pesado lourd",
     "comfort": "conforto comodidad confort komfort | confortável cómodo cómoda confortable comodo bequem comfortabel",
     "design": "design diseño visual aparência дизайн | lindo linda bonito bonita",
     "sound": "som áudio audio sonido suono klang geluid звук |",
-    "noise": "barulho ruído ruido bruit rumore lärm lawaai шум | silencioso silenciosa barulhento ruidoso bruyant calme "
+    "noise": "barulho ruído ruido bruit rumore lärm lawaai шум | "
+    "silencioso silenciosa barulhento ruidoso bruyant calme "
     "ruhig laut rustig шумно тихо",
-    "cleanliness": "limpeza limpieza propreté pulizia sauberkeit netheid чистота | limpo sujo limpio limpia sucio sucia "
+    "cleanliness": "limpeza limpieza propreté pulizia sauberkeit netheid чистота | "
+    "limpo sujo limpio limpia sucio sucia "
     "propre pulito sporco sauber schmutzig dreckig vies чисто грязно",
     "smell": "cheiro fragrância aroma olor odeur odore geruch geur запах |",
     "staff": "atendimento funcionários garçom servicio personal camarero camareros atención trato service personnel "

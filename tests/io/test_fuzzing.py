@@ -1,4 +1,4 @@
-"""Damaged and hostile files give a table or an `InputError`, in a process whose processor time and memory are capped."""
+"""Damaged and hostile files give a table or an `InputError`, in a process whose time and memory are capped."""
 
 import csv
 import io
@@ -28,7 +28,8 @@ for path in sorted(Path(sys.argv[1]).iterdir()):
     except recjax.InputError as error:
         print("limit" if "the limit of" in str(error) else "refused")
 """
-PIECES = [b'"', b",", b"\t", b"\n", b"\r", b"::", b"\x00", b"\xff", b"{", b"[", b"]", b"}", b"\\", b"'", b"&#", b"<br", b"-", b"1e999", b" " * 3000]  # fmt: skip
+PIECES = [b'"', b",", b"\t", b"\n", b"\r", b"::", b"\x00", b"\xff", b"{", b"[", b"]", b"}"]
+PIECES += [b"\\", b"'", b"&#", b"<br", b"-", b"1e999", b" " * 3000]
 
 
 def outcomes(folder):
