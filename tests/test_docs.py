@@ -31,7 +31,7 @@ def test_python_examples(folder):
     for block in blocks("docs/python.md", "python"):
         exec(block, names)
     assert names["ratings"].known_user.all() and names["ratings"].known_item.all()
-    assert "wonderful" in names["highlights"][0].text and len(names["newcomer"]) == 10
+    assert "rich and clear" in names["highlights"][0].text and len(names["newcomer"]) == 10
 
 
 def test_readme_example(folder, capsys):

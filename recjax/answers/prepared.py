@@ -20,7 +20,6 @@ _ANSWERS = {
     HIGHLIGHTS: "highlight",
     OPINIONS: "find opinions",
 }
-_POPULAR_FROM = 0.75
 
 
 class Prepared:
@@ -30,7 +29,7 @@ class Prepared:
         fits: Each task's model, with its arrays `precomputed`.
         rows_of: For "user" and "item", each one's rows in the table's order.
         titles: Each item's title or None, by index.
-        is_popular: Which items are in the top quarter by their number of events.
+        is_popular: Which items have the mean number of events or more.
         rationale_scorer: The rationale ranker's scorer, if there is one.
     """
 
@@ -47,7 +46,7 @@ class Prepared:
         self.titles = np.array([*self.reviews.items.detail("title", self.rows.item_ids.ids).to_pylist(), None], object)
         self.reasoner = Reasoner(trained, self.rows_of["item"], self.titles, self.rationale_scorer)
         counts = np.diff(self.rows_of["item"].offsets)
-        self.is_popular = counts >= max(np.quantile(counts[:-1], _POPULAR_FROM), 2)
+        self.is_popular = counts >= max(int(counts[:-1].mean()), 2)
 
     def fit(self, task: str, verb: str | None = None) -> Fit[Any]:
         """The model of a task. Without one, the request is refused."""

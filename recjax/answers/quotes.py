@@ -61,6 +61,10 @@ def opinion_quote(rows: Rows, opinions: Opinions, place: int) -> Quote:
     return quote_of(rows, row, start, end, TONES[tone])
 
 
+def repeats(quote: Quote, other: Quote) -> bool:
+    return quote.text.casefold().rstrip(".!") == other.text.casefold().rstrip(".!")
+
+
 class Quoter:
     """Among clear opinions it prefers detail, what the highlighter marked, and the reader's own rare words."""
 
@@ -95,7 +99,7 @@ class Quoter:
             fresh = all(quote.user != candidate.quote.user for quote in taken)
             return candidate.user != user, candidate.merit + _SHARED_WORDS_WEIGHT * (shared + fresh)
 
-        usable = [each for each in candidates if all(each.quote.text != quote.text for quote in taken)]
+        usable = [each for each in candidates if not any(repeats(each.quote, quote) for quote in taken)]
         return max(usable, key=fit).quote if usable else None
 
     def _opinion_candidate(self, place: int) -> Candidate | None:

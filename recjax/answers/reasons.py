@@ -99,6 +99,8 @@ class Reasoner:
             own = (mentions[tally.aspect] + _PRIOR_REVIEWS * usual) / (reader.reviews + _PRIOR_REVIEWS)
             return min(float(own / usual), _MOST_INTEREST)
 
+        own_quotes: list[Quote] = []
+
         def yours(aspect: int) -> Quote | None:
             places = np.flatnonzero((said.aspects == aspect) & (said.clarity >= QUOTED_FROM) & (said.starts >= 0))
             known = places[reader.rows.items[said.rows[places]] < len(reader.rows.item_ids)]
@@ -106,7 +108,11 @@ class Reasoner:
                 opinion_quote(reader.rows, said, place)
                 for place in known[np.argsort(-said.clarity[known], kind="stable")]
             )
-            return next((quote for quote in quotes if not has_word(quote.text, self._blocked)), None)
+            for quote in quotes:
+                if not has_word(quote.text, self._blocked) and quote not in own_quotes:
+                    own_quotes.append(quote)
+                    return quote
+            return None
 
         tallies, _ = self.tallies.of_item(item)
         ranked = sorted(tallies, key=lambda tally: -tally.salience - _INTEREST_WEIGHT * math.log(interest(tally)))
@@ -231,7 +237,7 @@ def summary_of(reasons: Reasons, reviewers: int) -> str:
     """One sentence from the counts of the aspects that `reasons` words first."""
     worded = [aspect for aspect in reasons.aspects if aspect.wording in (*reasons.rationales, *reasons.complaints)]
     praised = sorted((each for each in worded if each.tone == PRAISE), key=lambda each: -each.positive)[:2]
-    warned = [each for each in worded if each.tone != PRAISE][:2]
+    warned = sorted((each for each in worded if each.tone != PRAISE), key=lambda each: each.aspect != BREAKAGE)[:2]
     parts = []
     if praised:
         first, *rest = praised

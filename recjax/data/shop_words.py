@@ -127,13 +127,13 @@ FRAMES = ("{}.", "{}.", "{}.", "Honestly, {}.", "So far, {}.", "In daily use, {}
 AGREEING = ("{}, and {}.", "{}. On top of that, {}.", "{}. Also, {}.")
 CONTRASTING = ("{}, but {}.", "{}. However, {}.", "{}, although {}.")
 FAULTS = (
-    "It stopped working after {count} weeks.",
-    "Mine broke within {count} days.",
+    "Mine stopped working after {count} weeks.",
+    "Ours broke within {count} days.",
     "It fell apart after only {count} uses.",
 )
 # Opinions that are not of the item, and so belong on no card.
 ASIDES = (
-    "The delivery was wonderfully fast.",
+    "The delivery was very prompt.",
     "The seller was rude on the phone.",
     "My old one had a terrible design.",
     "I had hoped for a better price.",

@@ -21,6 +21,8 @@ CONSTANTS = {
     "rating_weight": 0.8,
     "neutral_leaning": 0.4,
     "praise_from": 1.15,
+    "short_clause": 5,
+    "short_praise_from": 0.75,
     "complaint_from": 0.8,
     "praise_around_weight": 0.3,
 }
@@ -51,7 +53,11 @@ def _opinions(arrays: Arrays, parsed: Parsed, stated: np.ndarray, ratings: Leani
     leaning = ratings[clauses.rows]
     # A rating tips a clause that leans already. It gives no tone to one that does not.
     score = said + constants["rating_weight"] * np.nan_to_num(leaning - constants["neutral_leaning"])
-    tones = (np.minimum(score, 1.5 * said) >= constants["praise_from"]).astype(np.int8)
+    # A mild word is praise in "the price is fair". In a longer clause it is often a concession or a mere remark.
+    praise_from = np.where(
+        clauses.lengths <= constants["short_clause"], constants["short_praise_from"], constants["praise_from"]
+    )
+    tones = (np.minimum(score, 1.5 * said) >= praise_from).astype(np.int8)
     # A faint complaint is seldom one where the rest of its sentence praises.
     around = np.maximum(np.bincount(clauses.sentences, said)[clauses.sentences] - said, 0)
     tones -= np.maximum(score, 2 * said) + constants["praise_around_weight"] * around <= -constants["complaint_from"]

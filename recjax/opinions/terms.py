@@ -180,7 +180,9 @@ def learn(parsed: Parsed, stated: np.ndarray, texts: Sequence[str]) -> Arrays:
     ]
     terms = _Terms()
     listed = {form for concept in CONCEPTS for noun in _listed(concept.nouns) for form in _forms(noun)}
-    for concept in _concepts(uses.get(STAFF, _Uses()).total + uses.get("service", _Uses()).total, len(texts)):
+    of_staff = sum(uses.get(noun, _Uses()).total for noun in (STAFF, "service"))
+    of_places = of_staff >= _REVIEWS_THAT_NAME_THE_STAFF * len(texts)
+    for concept in _concepts(of_places):
         nouns = [
             form
             for noun in _listed(concept.nouns)
@@ -189,7 +191,7 @@ def learn(parsed: Parsed, stated: np.ndarray, texts: Sequence[str]) -> Arrays:
         ]
         used = together(nouns or [""])
         commonest = max(nouns, key=lambda form: uses.get(form, _Uses()).total, default="")
-        cued = concept.universal or used.total >= max(_REVIEWS_THAT_NAME_A_CONCEPT * len(texts), 1)
+        cued = concept.universal or of_places or used.total >= max(_REVIEWS_THAT_NAME_A_CONCEPT * len(texts), 1)
         # Where "room" is not much spoken of, it is in "room for two more".
         terms.add(concept.name or commonest, nouns if cued or concept.rank else [], concept, cued)
 
@@ -208,12 +210,12 @@ def learn(parsed: Parsed, stated: np.ndarray, texts: Sequence[str]) -> Arrays:
     return terms.as_arrays() | {"kinds": [kind for kind in kinds if kind not in terms.aspect_of], "names": names}
 
 
-def _concepts(mentions_of_staff: float, reviews: int) -> list[Concept]:
+def _concepts(of_places: bool) -> list[Concept]:
     """A place does not stop working, and a product's staff are those of the shop."""
     concepts = {concept.key: concept for concept in CONCEPTS}
-    if mentions_of_staff >= _REVIEWS_THAT_NAME_THE_STAFF * reviews:
+    if of_places:
         faults = f"{concepts[UPKEEP].bad}, {concepts[BREAKAGE].bad}"
-        concepts[UPKEEP] = concepts[UPKEEP]._replace(bad=faults, universal=True)
+        concepts[UPKEEP] = concepts[UPKEEP]._replace(bad=faults)
         concepts[BREAKAGE] = concepts[BREAKAGE]._replace(bad="")
     else:
         shop = concepts[DELIVERY]

@@ -166,6 +166,7 @@ CONCEPTS = (
         + _each("fall, falls, fell, slide, slides", "off"),
         "stability",
         True,
+        1,
     ),
     Concept(
         "sound, tone, sound quality, audio, audio quality",

@@ -26,9 +26,33 @@ def test_the_default_models_verbs(run, model_dir, shop, shop_file, tmp_path):
     (tmp_path / "users.csv").write_text(f"user\n{shop['user'][0]}\nstranger\n")
     lists = run("recommend", model_dir=model_dir, users=tmp_path / "users.csv", k=3)
     assert [(line["known_user"], len(line["items"])) for line in lists] == [(True, 3), (False, 3)]
-    assert list(lists[0]["items"][0]) == ["item", "score", "prediction", "rationales", "complaints", "quotes", "title"]
+    assert (
+        list(lists[0]["items"][0])
+        == "item score prediction rationales complaints quotes aspects title because popular".split()
+    )
     assert {len(line["rationales"]) for line in run("rank", model_dir=model_dir, pairs=shop_file, k=7)} == {7}
     assert run("inspect", data=shop_file)[0]["reviews"] == len(shop)
+
+
+def test_describe_opinions_and_many_explanations(run, model_dir, shop, tmp_path):
+    (tmp_path / "new.csv").write_text(
+        'user,item,text\ncustomer-007,kettle-01,"The price is fair, but it broke."\nx,y,\n'
+    )
+    first, second = run("opinions", model_dir=model_dir, data=tmp_path / "new.csv")
+    assert first["opinions"] == [
+        {"aspect": "price", "tone": "praise", "start": 0, "end": 17, "text": "The price is fair"},
+        {"aspect": "stopped working", "tone": "complaint", "start": 23, "end": 32, "text": "it broke."},
+    ]
+    assert second == {"row": 1, "opinions": []}
+    assert [line["known_item"] for line in run("explain", model_dir=model_dir, pairs=tmp_path / "new.csv")] == [
+        True,
+        False,
+    ]
+    every = {line["item"]: line for line in run("describe", "--all_items", model_dir=model_dir)}
+    (one,) = run("describe", model_dir=model_dir, item="kettle-01", block="price")
+    assert set(every) == set(shop["item"]) and one["reviews"] == shop["item"].count("kettle-01")
+    names = [{aspect["aspect"] for aspect in line["aspects"]} for line in (every["kettle-01"], one)]
+    assert names[0] - names[1] == {"price"}
 
 
 def test_encode_gives_a_row_for_each_row(tiny, tmp_path):

@@ -11,6 +11,7 @@ import recjax
 from recjax import highlights, rationales, retrieval
 from recjax.data.rows import Rows
 from recjax.evaluation.protocol import Trial
+from recjax.opinions.aspects import Aspects
 from recjax.pipeline import registry
 from recjax.rationales.extraction.extractor import Extractor
 from recjax.rationales.gated import Gated
@@ -73,6 +74,12 @@ def test_a_highlighter_learns_only_from_the_rows_that_it_is_given(name, frame, t
     assert same(*(numbers(fit.arrays) for fit in fits))
     # Nor does one text's highlight depend on the others that are marked with it.
     assert model.mark(fits[0].arrays, texts, 5)[:1] == model.mark(fits[1].arrays, texts[:1], 5)
+
+
+def test_the_opinion_model_learns_only_from_the_rows_that_it_is_given(frame):
+    tables = recjax.read_reviews(frame), altered(frame, frame.index[120:])
+    fits = [Aspects().fit(Rows.of(table).take(np.arange(120)), None, 0) for table in tables]
+    assert same(*(numbers(fit.arrays) for fit in fits))
 
 
 def test_a_pairs_own_rationales_are_no_input_while_gated_trains_on_it(monkeypatch):

@@ -86,3 +86,17 @@ def test_accuracy_is_of_validation_rows_unless_test_rows_are_asked_for(small, tm
         patch.setattr("recjax.evaluation.protocol.Trial._test", None)
         assert title().endswith("validation rows")
     assert title("--test").endswith("test rows")
+
+
+def test_the_opinions_script_agrees_with_a_worked_example(shop_file, model, tmp_path, monkeypatch):
+    said = [("The sound is wonderful.", "positive"), ("It came on Monday.", "positive"), ("It is awful.", "negative")]
+    lines = [
+        {"text": text, "domain": "shop", "language": "en", "opinions": [{"polarity": side}]} for text, side in said * 2
+    ]
+    (tmp_path / "labels.jsonl").write_text("\n".join(map(json.dumps, lines)))
+    flags = [f"--data={shop_file}", f"--sentences={tmp_path}/labels.jsonl", f"--out={tmp_path}"]
+    monkeypatch.setattr(sys, "argv", ["defaults_opinions", *flags])
+    runpy.run_path(str(SCRIPTS / "defaults_opinions.py"), run_name="__main__")
+    found = {row["measure"]: row["value"] for row in json.loads((tmp_path / "defaults_opinions.json").read_text())}
+    assert (found["shop, en: praise found"], found["shop, en: complaints found"]) == (0.5, 1)
+    assert found["held-out review names its card's praise, over another's card"] > 1.1

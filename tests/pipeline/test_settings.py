@@ -9,8 +9,23 @@ def models(**settings):
 
 
 def test_a_part_is_left_out_of_the_models_that_have_it():
-    assert [model.without for model in models(without="text+gate").values()] == ["text", "text", "gate", ""]
-    assert [model.without for model in models(**{"top_n.without": "text"}).values()] == ["", "text", "", ""]
+    def left_out(**settings):
+        return {task: model.without for task, model in models(**settings).items() if getattr(model, "without", "")}
+
+    assert left_out(without="text+gate") == {"ratings": "text", "top_n": "text", "rationales": "gate"}
+    assert left_out(**{"top_n.without": "text"}) == {"top_n": "text"}
+
+
+def test_default_among_several_names_fills_the_other_questions():
+    chosen = recipe_for("benefict,se-bper+,default", {}, 0).models
+    assert {task: type(model).__name__ for task, model in chosen.items() if task != "highlights"} == {
+        "ratings": "Benefict",
+        "top_n": "Blend",
+        "rationales": "SeBperPlus",
+        "opinions": "Aspects",
+    }
+    with pytest.raises(InputError, match="ratings"):
+        recipe_for(["bias", "mf"], {}, 0)
 
 
 @pytest.mark.parametrize("settings", [{"ratings.l2": "7"}, {"stacked.l2": 7}, {"ratings": {"l2": 7}}])

@@ -88,7 +88,7 @@ def test_update_remembers_the_columns_and_takes_no_name_for_an_id():
 
 def test_a_new_text_column_brings_reasons(ratings, shop, tiny):
     model = Recommender.fit(ratings[:600], encoder=tiny, epochs=1).update(shop.to_pandas()[600:700])
-    assert set(model.summary.models) == {"ratings", "top_n", "rationales", "highlights"}
+    assert set(model.summary.models) == {"ratings", "top_n", "rationales", "highlights", "opinions"}
     assert model.explain("stranger", shop["item"][650]).quotes
 
 

@@ -50,7 +50,7 @@ def test_choosing_a_user_and_an_item_by_keyboard(visit, model, model_dir, tmp_pa
 
     page.locator("#items select").select_option(index=2)
     described = model.describe(page.locator("#items h3 small").inner_text())
-    assert page.locator("#items b").all_inner_texts() == described.rationales + described.complaints
+    assert page.locator("#items b").all_inner_texts() == [aspect.heading for aspect in described.shown_aspects()]
     assert page.locator("#items mark.praise").count() and page.locator("#items mark.complaint").count()
     assert page.locator("svg circle").count() == sum(len(fit.curve) for fit in model.fits.values()) > 0
     assert f"{model.summary.validation['ratings']['bias']['rmse']:.4f}" in page.locator("#models").inner_text()
