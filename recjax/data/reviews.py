@@ -16,6 +16,8 @@ from recjax.data.vocabulary import codes
 from recjax.errors import require, require_at_least
 from recjax.progress import log
 
+UNUSED, TRAIN, TEST = 0, 1, 2  # a row's side in an official partition
+
 
 @dataclasses.dataclass(frozen=True)
 class Overview:

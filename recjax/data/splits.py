@@ -5,9 +5,8 @@ from typing import NamedTuple
 import numpy as np
 from jaxtyping import Bool, Int
 
+from recjax.data.reviews import TEST
 from recjax.data.rows import Rows
-
-UNUSED, TRAIN, TEST = 0, 1, 2  # a row's side in an official partition
 
 
 class Split(NamedTuple):

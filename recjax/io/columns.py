@@ -171,7 +171,9 @@ class Wanted:
     def roles_in(self, row: Sequence[object]) -> int:
         """How many roles a row would fill if it were the header."""
         given = {plain(name) for name in (*self.settled.values(), *self.remembered.values())}
-        any_role = _compiled(tuple(pattern for names in self.names.values() for pattern in names.patterns))
+        roles = [_compiled(tuple(names.patterns)) for names in self.names.values()]
         names = [name for name in map(str, row[:200]) if len(name) <= _LONGEST_NAME]
-        names = [name for name in names if plain(name) in given or any_role.fullmatch(words_in(name))]
+        names = [
+            name for name in names if plain(name) in given or any(role.fullmatch(words_in(name)) for role in roles)
+        ]
         return sum(any(self.rank(role, name) is not None for name in names) for role in self.names)

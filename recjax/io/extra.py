@@ -9,7 +9,7 @@ from typing import Any, NoReturn
 import numpy as np
 from jaxtyping import Int
 
-from recjax.data.splits import TEST, TRAIN, UNUSED
+from recjax.data.reviews import TEST, TRAIN, UNUSED
 from recjax.errors import InputError, require
 from recjax.io.sheet import Sheet, from_memory
 from recjax.io.streams import opened, read_text

@@ -18,11 +18,12 @@ CONSTANTS = {
     "stated_weight": 1.0,
     "learned_weight": 0.22,
     "length_power": 0.25,
-    "rating_weight": 0.8,
-    "neutral_leaning": 0.4,
-    "praise_from": 1.15,
+    "rating_weight": 1.0,
+    "neutral_leaning": 0.6,
+    "praise_from": 1.2,
     "short_clause": 5,
     "short_praise_from": 0.75,
+    "against_weight": 0.25,
     "complaint_from": 0.8,
     "praise_around_weight": 0.3,
 }
@@ -46,10 +47,13 @@ def find(arrays: Arrays, texts: Sequence[str], ratings: Leanings) -> pa.Table:
 
 def _opinions(arrays: Arrays, parsed: Parsed, stated: np.ndarray, ratings: Leanings) -> pa.Table:
     clauses, constants, vocabulary = parsed.clauses, arrays["constants"], arrays["terms"]
-    scores = constants["stated_weight"] * stated + constants["learned_weight"] * tone.learned_scores(
-        arrays["tone"], parsed
-    )
-    said = clauses.total(scores) / np.maximum(clauses.lengths, 1) ** constants["length_power"]
+    by_lexicon = constants["stated_weight"] * clauses.total(stated)
+    by_ratings = constants["learned_weight"] * clauses.total(tone.learned_scores(arrays["tone"], parsed))
+    # Ratings tie a topic to the items that it is said of, so they do not overrule a short, plain verdict.
+    by_ratings[(by_ratings * by_lexicon < 0) & (clauses.lengths <= constants["short_clause"])] *= constants[
+        "against_weight"
+    ]
+    said = (by_lexicon + by_ratings) / np.maximum(clauses.lengths, 1) ** constants["length_power"]
     leaning = ratings[clauses.rows]
     # A rating tips a clause that leans already. It gives no tone to one that does not.
     score = said + constants["rating_weight"] * np.nan_to_num(leaning - constants["neutral_leaning"])
