@@ -31,7 +31,7 @@ _QUOTES_IN_A_DESCRIPTION = 2
 _PRIOR_REVIEWS = 2
 _INTEREST_WEIGHT, _MOST_INTEREST = 2.5, 3.0
 _CARES_FROM, _IMPERSONAL_PRAISES = 1.15, 2
-_LONE_QUOTED_FROM = {True: 0.7, False: 0.95}
+_LONE_QUOTED_FROM = {True: 0.75, False: 0.95}
 _RECURRING_SHARE, _LONE_SHARE = 0.04, 0.1
 _LABELS = {concept.key: concept.labels for concept in CONCEPTS if concept.labels}
 

@@ -20,7 +20,7 @@ from recjax.text.english_aspects import CONCEPTS, PERFORMANCE
 
 PRAISE, COMPLAINT, MIXED = "praise", "complaint", "mixed"
 # An opinion counts from the first clarity, and can be quoted from the second.
-COUNTED_FROM, QUOTED_FROM = 0.05, 0.5
+COUNTED_FROM, QUOTED_FROM = 0.05, 0.62
 
 _CANDIDATES = 12
 _PEER_REVIEWS = 200

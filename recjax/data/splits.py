@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from jaxtyping import Bool, Int
 
-from recjax.data.reviews import TEST
+from recjax.data.reviews import TEST, UNUSED
 from recjax.data.rows import Rows
 
 

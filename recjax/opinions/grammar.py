@@ -45,7 +45,7 @@ _LISTED = {
     Class.THIS: "this these",
     Class.MY: "my",
     Class.INDEFINITE: "a an",
-    Class.WISHING: "could should would wish almost trying",
+    Class.WISHING: "could should would wish almost trying expected unless tends tip tips",
     Class.SUBJECT: "i we it they he she you there it's that's i'm i've we're we've they're there's i'd i'll "
     "everything everyone",
     Class.REGARDING: "love loved loves like liked hate hated enjoy enjoyed dislike disliked appreciate appreciated no "
@@ -62,9 +62,10 @@ _BY_TAG |= {"IN": Class.PREPOSITION, "TO": Class.PREPOSITION}
 # From these on, a sentence is about something else than the item, or is what other people say.
 _OF_OTHERS = (
     "my old, my other, my previous, my last, my original, our previous, our last, the previous, the other, another, "
-    "looking for, other brands, other brand, others, used to, use to have, switched to, moved to, went with, "
-    "ended up buying, instead, replaced it with, replace, to replace, replacement for, go with, go for, compared to, "
-    "unlike, reviews, reviewers, reviewer, some people, have read, i read, i heard, were told, was told, tripadvisor"
+    "looking for, other brands, other brand, others, used to, use to have, switched to, moved to, moved from, "
+    "imitations, knockoffs, went with, ended up buying, instead, replaced it with, replace, to replace, "
+    "replacement for, go with, go for, compared to, unlike, reviews, reviewers, reviewer, some people, have read, "
+    "i read, i heard, were told, was told, tripadvisor"
 ).split(", ")
 # "Not only" and the like deny nothing.
 _NO_NEGATION = "not only, not to mention, not just, no doubt, no wonder, without a doubt, nothing but".split(", ")
@@ -118,7 +119,7 @@ def parse(pieces: Clauses) -> Parsed:
     clauses = pieces.joined(pieces.soft & ~_starts_a_clause(pieces, classes))
 
     negations = classes & Class.NEGATION > 0
-    negations[find_phrases(clauses, ["yet to"]).places] = True
+    negations[find_phrases(clauses, ["yet to", "zero"]).places] = True
     negations[find_phrases(clauses, _NO_NEGATION).places] = False
     places = np.arange(len(classes), dtype=np.int32)
     last = np.maximum.accumulate(np.where(negations, places, -1 - _NEGATION_REACH))

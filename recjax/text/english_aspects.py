@@ -180,7 +180,7 @@ CONCEPTS = (
         "noise, noise level, soundproofing, sound proofing, street noise, traffic noise, buzz",
         "quiet, peaceful, silent",
         "noisy, too loud, thin walls, paper thin, buzzing, humming, crackling, hissing, hum, hums, hiss, hisses, "
-        "static, crackle, crackles, buzzes, buzzed, rattles, rattling",
+        "static, crackle, crackles, buzzes, rattles, rattling",
         "noise",
         labels=("quiet", "noise"),
     ),
@@ -231,7 +231,7 @@ CONCEPTS = (
     Concept("bed, mattress, pillow, bedding, linen, sheet, duvet"),
     Concept("elevator, lift"),
     Concept("air conditioning, air conditioner, aircon, air con, air-conditioning, ac, heating"),
-    Concept("wifi, wi-fi, internet, internet access, wireless internet, internet connection"),
+    Concept("wifi, wi-fi, internet, internet access, wireless internet, internet service, internet connection"),
     Concept("pool, swimming pool, pool area"),
     Concept("gym, fitness center, fitness centre, fitness room"),
     Concept("parking, car park, valet, garage, parking lot"),
@@ -241,7 +241,10 @@ CONCEPTS = (
     Concept("check-in, check in, checkin, check-out, checkout", name="check-in"),
     Concept("room service"),
     Concept("view"),
-    Concept("grounds, garden, courtyard, landscaping", name="grounds"),
+    Concept("tv, television"),
+    Concept("subway, metro, underground"),
+    Concept("hallway, corridor"),
+    Concept("grounds, garden, landscaping", name="grounds"),
     Concept("atmosphere, ambience, ambiance, vibe"),
     Concept("taste, flavor, flavour", "delicious, tasty, yummy", "bland, tasteless, stale", rank=1),
     Concept("battery, battery life, charging"),
@@ -272,9 +275,10 @@ CONCEPTS = (
 HARMLESS = (
     "failed to, broken in, broken english, broke down and, broke in, break the bank, central park, central station, "
     "grand central, close to perfect, far from it, never heard, at any rate, of course, at least, first rate, "
-    "as well, pretty much, block, blocks, on top, true, mini bar, hot tub, workout room, work out room, locker room, "
-    "dining room, meeting room, steam room, safe, comfortable with, no matter, free of, stop, stops, pay, paid, cut, "
-    "drop, leave, miss, hard rock, killer, crazy, heavy metal, delay, kids"
+    "as well, pretty much, block, blocks, on top, true, pet friendly, kid friendly, family friendly, mini bar, "
+    "hot tub, workout room, exercise room, work out room, locker room, dining room, meeting room, steam room, safe, "
+    "comfortable with, no matter, free of, stop, stops, pay, paid, cut, drop, leave, miss, hard rock, killer, crazy, "
+    "heavy metal, delay, kids"
 ).split(", ")
 
 # Nouns that a review judges, and that tell a shopper nothing.
@@ -292,7 +296,8 @@ NO_ASPECTS = frozenset(
     detail attention effort impact expectation shame pity fun thank thanks top bottom front back replacement
     upgrade improvement performer winner fan order business property establishment system head group aspect
     offering recommendation suggestion toy gadget device instrument equipment gear effect floor apartment
-    touches light bet element factor manner idiot expert professional""".split()
+    touches weather driver downstairs concept portion light
+    bet element factor manner idiot expert professional""".split()
 )
 # The second of two nouns that says less than the first, as in "lobby area".
 WEAK_HEADS = frozenset("area quality service size life system level facility facilities space selection".split())

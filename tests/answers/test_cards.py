@@ -46,7 +46,8 @@ def test_counts_are_of_reviewers_and_the_two_sides_are_weighed():
         "stopped working": ("complaint", 0, 3),
     }
     assert described.summary == (
-        "Of 16 reviewers, 6 praise the sound; 3 say that it stopped working; 3 complain about the price, which 3 praise."
+        "Of 16 reviewers, 6 praise the sound; 3 say that it stopped working; "
+        "3 complain about the price, which 3 praise."
     )
     assert model.describe("unknown").aspects == []
 
