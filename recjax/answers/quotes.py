@@ -62,7 +62,8 @@ def opinion_quote(rows: Rows, opinions: Opinions, place: int) -> Quote:
 
 
 def repeats(quote: Quote, other: Quote) -> bool:
-    return quote.text.casefold().rstrip(".!") == other.text.casefold().rstrip(".!")
+    shorter, longer = sorted((each.text.casefold().rstrip(".!") for each in (quote, other)), key=len)
+    return shorter in longer
 
 
 class Quoter:
