@@ -18,7 +18,7 @@ CONSTANTS = {
     "stated_weight": 1.0,
     "learned_weight": 0.22,
     "length_power": 0.25,
-    "rating_weight": 1.0,
+    "rating_weight": 1.1,
     "neutral_leaning": 0.6,
     "praise_from": 1.2,
     "short_clause": 5,

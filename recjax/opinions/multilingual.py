@@ -30,6 +30,7 @@ CONSTANTS = {
     "rating_weight": 0.1,
     "neutral_leaning": 0.25,
     "tone_from": 0.03,
+    "aspect_from": 0.15,
     "cosine": 0.92,
 }
 
@@ -47,6 +48,7 @@ _SUBJECTS = (
     "The service",
     "The food",
     "The room",
+    "The bathroom",
     "The quality",
     "The price",
     "The staff",
@@ -54,9 +56,9 @@ _SUBJECTS = (
 )
 _SAID = {
     1: "is excellent, was very good, is great, was really nice, is perfect, was lovely, is better than I expected, "
-    "never lets me down, was wonderful, is not bad at all",
+    "never lets me down, was wonderful, was modern, was clean, is not bad at all",
     -1: "is terrible, was very bad, is poor, was disappointing, is not good, was mediocre, could be better, "
-    "is not worth it, was not what I expected, is a problem",
+    "is not worth it, was not what I expected, is a problem, was old, was dirty",
 }
 _STATEMENTS = {
     1: "I love it. I highly recommend it. It works perfectly. We will come back. Fast and friendly. Clean and modern. "
@@ -79,7 +81,12 @@ def _clauses(texts: Sequence[str]) -> tuple[Clauses, list[str]]:
     pieces = pieces_of(texts)
     clauses = pieces.joined(pieces.soft & (np.minimum(pieces.lengths, np.roll(pieces.lengths, 1)) < 3))
     spans = zip(clauses.rows.tolist(), clauses.starts.tolist(), clauses.ends.tolist(), strict=True)
-    return clauses, [texts[row][start:end] for row, start, end in spans]
+    return clauses, [_closed(texts[row][start:end]) for row, start, end in spans]
+
+
+def _closed(clause: str) -> str:
+    """Without its full stop, the encoder takes "Das Bad war modern" for something bad."""
+    return f"{clause}." if clause[-1].isalnum() else clause
 
 
 def learn(encoder: str, revision: str, texts: Sequence[str], ratings: Leanings, examples: Arrays) -> Arrays:
@@ -96,7 +103,7 @@ def learn(encoder: str, revision: str, texts: Sequence[str], ratings: Leanings, 
     }
     seeds |= {sentence: tone for tone, sentences in _STATEMENTS.items() for sentence in sentences.split(". ")}
     seeds |= {clause: tone for tone, name in TONES.items() for clause in examples[name]}
-    inputs, targets = _vectors(arrays, list(seeds)), np.array(list(seeds.values()), float)
+    inputs, targets = _vectors(arrays, list(map(_closed, seeds))), np.array(list(seeds.values()), float)
     weights = np.where(targets == 0, 5.0, len(seeds) / 2 / np.bincount(targets > 0)[np.int8(targets > 0)])
 
     sides = [np.flatnonzero(side) for side in (ratings >= 0.5, ratings < 0)]
@@ -193,7 +200,7 @@ def find(arrays: Arrays, texts: Sequence[str], ratings: Leanings) -> pa.Table:
         clauses.tokens
     ]
     # An aspect takes no tone that only the context gives. Praise that speaks of a fault denies it.
-    named = (aspects >= 0) & (tones * said > constants["tone_from"])[clauses.owners]
+    named = (aspects >= 0) & (tones * said > constants["aspect_from"])[clauses.owners]
     named &= ~((aspects == 1) & (tones[clauses.owners] > 0))
     owners, aspects = np.divmod(
         np.unique(clauses.owners[named].astype(np.int64) * len(names) + aspects[named]), len(names)

@@ -275,10 +275,10 @@ CONCEPTS = (
 HARMLESS = (
     "failed to, broken in, broken english, broke down and, broke in, break the bank, central park, central station, "
     "grand central, close to perfect, far from it, never heard, at any rate, of course, at least, first rate, "
-    "as well, pretty much, block, blocks, on top, true, pet friendly, kid friendly, family friendly, mini bar, "
-    "hot tub, workout room, exercise room, work out room, locker room, dining room, meeting room, steam room, safe, "
-    "comfortable with, no matter, free of, stop, stops, pay, paid, cut, drop, leave, miss, hard rock, killer, crazy, "
-    "heavy metal, delay, kids"
+    "as well, pretty much, block, blocks, on top, true, good luck, pet friendly, kid friendly, family friendly, "
+    "mini bar, hot tub, workout room, exercise room, work out room, locker room, dining room, meeting room, "
+    "steam room, safe, comfortable with, no matter, free of, stop, stops, pay, paid, cut, drop, leave, miss, "
+    "hard rock, killer, crazy, heavy metal, delay, kids"
 ).split(", ")
 
 # Nouns that a review judges, and that tell a shopper nothing.

@@ -101,7 +101,8 @@ def test_languages_are_told():
 
 def test_other_languages_share_the_tables_aspects(hotels, hub):
     hub(pretrained.MULTILINGUAL)
-    assert {tone for _, tone in said(hotels, "Das Bad war modern.")} == {"praise"}
+    for text in ("Das Bad war modern.", "Das Bad war modern"):
+        assert {tone for _, tone in said(hotels, text)} == {"praise"}
     assert said(hotels, "Das Personal war sehr unfreundlich.") == [("staff", "complaint")]
     assert said(hotels, "La ubicación es excelente para visitar la ciudad.") == [("location", "praise")]
 
