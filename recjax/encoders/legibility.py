@@ -1,4 +1,4 @@
-"""Pointing out text that an encoder's vocabulary cannot read."""
+"""Whether a table is mostly in English, and pointing out text that an encoder's vocabulary cannot read."""
 
 import collections
 import unicodedata
@@ -6,13 +6,22 @@ from collections.abc import Sequence
 from typing import Any
 
 from recjax.compute.blocks import evenly_spaced
+from recjax.data.mapped import Texts
 from recjax.encoders.encoder import Encoder
 from recjax.encoders.pretrained import MULTILINGUAL
 from recjax.progress import log
+from recjax.text.languages import foreign_share, languages_of
 
 _TEXTS_CHECKED = 500
 _UNKNOWN_TOKENS = ("[UNK]", "<unk>")
 _LOST_SHARE = 0.2
+_TEXTS_FOR_THE_LANGUAGE = 500
+
+
+def is_mostly_english(texts: Texts) -> bool:
+    """By an even sample of the texts that are not empty."""
+    written = texts.written()
+    return foreign_share(languages_of(texts[written[evenly_spaced(len(written), _TEXTS_FOR_THE_LANGUAGE)]])) < 0.5
 
 
 def point_out_unreadable(encoder: Encoder, texts: Sequence[str]) -> None:

@@ -12,9 +12,10 @@ from scipy import sparse
 from recjax.compute.blocks import evenly_spaced
 from recjax.compute.linear import ridge, scaled
 from recjax.data.rows import Rows
+from recjax.encoders.legibility import is_mostly_english
 from recjax.highlights.model import Highlighter, Marked, Tokens, best_spans
 from recjax.text import english
-from recjax.text.languages import ENGLISH, UNTOLD, foreign_share, languages_of
+from recjax.text.languages import ENGLISH, UNTOLD, languages_of
 from recjax.training.model import Ablatable, Arrays, Fit
 
 # What the weights depend on, and so is saved with them.
@@ -42,8 +43,7 @@ class Verdict(Highlighter, Ablatable):
 
     def fit(self, train: Rows, validation: Rows | None, seed: int) -> Fit[Self]:
         kinds, valences = self._vocabulary()
-        written = train.texts.written()
-        in_english = foreign_share(languages_of(train.texts[written[evenly_spaced(len(written), 500)]])) < 0.5
+        in_english = is_mostly_english(train.texts)
         prior = (
             _VALENCE_WEIGHT
             * (self.uses("lexicon") and in_english)

@@ -135,6 +135,11 @@ class Matches(NamedTuple):
     phrases: Int[np.ndarray, " matches"]
 
 
+def with_phrase(clauses: Clauses, phrases: Sequence[str]) -> Bool[np.ndarray, " clauses"]:
+    """Which clauses have one of `phrases`."""
+    return np.bincount(clauses.owners[find_phrases(clauses, phrases).places], minlength=len(clauses)) > 0
+
+
 def find_phrases(clauses: Clauses, phrases: Sequence[str]) -> Matches:
     """The phrases in the clauses, in order. Where matches overlap, the earliest and then the longest holds."""
     split = [segment.words(phrase) for phrase in phrases]

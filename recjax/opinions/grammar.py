@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from jaxtyping import Bool, Int
 
-from recjax.opinions.clauses import Clauses, find_phrases
+from recjax.opinions.clauses import Clauses, find_phrases, with_phrase
 from recjax.text import english, segment
 from recjax.text.english_aspects import JUDGEMENTS
 
@@ -125,8 +125,7 @@ def parse(pieces: Clauses) -> Parsed:
     last = np.maximum.accumulate(np.where(negations, places, -1 - _NEGATION_REACH))
     negated = (places - last <= _NEGATION_REACH) & (last >= pieces.offsets[pieces.owners]) & ~negations
 
-    elsewhere = np.zeros(len(clauses), bool)
-    elsewhere[clauses.owners[find_phrases(clauses, _OF_OTHERS).places]] = True
+    elsewhere = with_phrase(clauses, _OF_OTHERS)
     supposing = clauses.any(classes & Class.SUPPOSING > 0)
     return Parsed(clauses, classes, negated, clauses.asks | _onward(clauses, supposing), _onward(clauses, elsewhere))
 

@@ -6,7 +6,7 @@ import numpy as np
 import pyarrow as pa
 
 from recjax.opinions import grammar, terms, tone
-from recjax.opinions.clauses import find_phrases, pieces_of
+from recjax.opinions.clauses import pieces_of, with_phrase
 from recjax.opinions.grammar import Class, Parsed
 from recjax.opinions.model import Leanings, table_of
 from recjax.text.english_aspects import BREAKAGE, DELIVERY, DURABILITY, NEARBY
@@ -50,17 +50,14 @@ def _opinions(arrays: Arrays, parsed: Parsed, stated: np.ndarray, ratings: Leani
     by_lexicon = constants["stated_weight"] * clauses.total(stated)
     by_ratings = constants["learned_weight"] * clauses.total(tone.learned_scores(arrays["tone"], parsed))
     # Ratings tie a topic to the items that it is said of, so they do not overrule a short, plain verdict.
-    by_ratings[(by_ratings * by_lexicon < 0) & (clauses.lengths <= constants["short_clause"])] *= constants[
-        "against_weight"
-    ]
+    short = clauses.lengths <= constants["short_clause"]
+    by_ratings[short & (by_ratings * by_lexicon < 0)] *= constants["against_weight"]
     said = (by_lexicon + by_ratings) / np.maximum(clauses.lengths, 1) ** constants["length_power"]
     leaning = ratings[clauses.rows]
     # A rating tips a clause that leans already. It gives no tone to one that does not.
     score = said + constants["rating_weight"] * np.nan_to_num(leaning - constants["neutral_leaning"])
     # A mild word is praise in "the price is fair". In a longer clause it is often a concession or a mere remark.
-    praise_from = np.where(
-        clauses.lengths <= constants["short_clause"], constants["short_praise_from"], constants["praise_from"]
-    )
+    praise_from = np.where(short, constants["short_praise_from"], constants["praise_from"])
     tones = (np.minimum(score, 1.5 * said) >= praise_from).astype(np.int8)
     # A faint complaint is seldom one where the rest of its sentence praises.
     around = np.maximum(np.bincount(clauses.sentences, said)[clauses.sentences] - said, 0)
@@ -84,7 +81,7 @@ def _opinions(arrays: Arrays, parsed: Parsed, stated: np.ndarray, ratings: Leani
     local = sum(clauses.near(stated, places, step) for step in range(-5, 7)) * tones[owners]
     near_enough = (local > 0) | (((directness > 0.5) | ((leaning < 0) & (tones < 0))[owners]) & (local == 0))
     # So does one that is alone in its clause, as in "the best thing about this hotel is its location".
-    alone = (np.bincount(owners)[owners] == 1) & (clauses.total(stated) * tones > 0)[owners] & (local >= 0)
+    alone = (np.bincount(owners)[owners] == 1) & (by_lexicon * tones > 0)[owners] & (local >= 0)
     agrees &= near_enough | alone
     standing = np.where(agrees, np.where(directness > 0.5, 2 + 2 * vocabulary["ranks"][aspects], 1), 0)
     best = np.zeros(len(clauses), int)
@@ -124,7 +121,7 @@ def _clarity(
     dangles = (last & Class.ADJECTIVE > 0) & ~clauses.any(parsed.has(Class.COPULA))
     dangles |= (latest[Class.INDEFINITE] > latest[Class.NOUN]) & (latest[Class.INDEFINITE] >= clauses.offsets[:-1])
     dangles |= clauses.near(parsed.classes, clauses.offsets[1:] - 1, -1) & Class.DETERMINER > 0
-    elsewhere = np.isin(np.arange(len(clauses)), clauses.owners[find_phrases(clauses, NEARBY.split(", ")).places])
+    elsewhere = with_phrase(clauses, NEARBY.split(", "))
     doubts = (
         (~clauses.any(signed > 0), 0.45),  # Only the ratings say that these words lean so.
         (clauses.any(signed < 0), 0.45),

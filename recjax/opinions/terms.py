@@ -162,6 +162,9 @@ def learn(parsed: Parsed, stated: np.ndarray, texts: Sequence[str]) -> Arrays:
     def together(forms: Sequence[str]) -> _Uses:
         return _Uses(*np.array([uses.get(form, _Uses()) for form in forms]).sum(0).tolist())
 
+    def commonest(forms: Sequence[str]) -> str:
+        return max(forms, key=lambda form: uses.get(form, _Uses()).total, default="")
+
     families = {singular: _forms(singular) for singular in uses}
     plurals = {forms[1] for forms in families.values()}
     families = {singular: forms for singular, forms in families.items() if singular not in plurals}
@@ -190,10 +193,9 @@ def learn(parsed: Parsed, stated: np.ndarray, texts: Sequence[str]) -> Arrays:
             for form in _forms(noun)
         ]
         used = together(nouns or [""])
-        commonest = max(nouns, key=lambda form: uses.get(form, _Uses()).total, default="")
         cued = concept.universal or of_places or used.total >= max(_REVIEWS_THAT_NAME_A_CONCEPT * len(texts), 1)
         # Where "room" is not much spoken of, it is in "room for two more".
-        terms.add(concept.name or commonest, nouns if cued or concept.rank else [], concept, cued)
+        terms.add(concept.name or commonest(nouns), nouns if cued or concept.rank else [], concept, cued)
 
     fewest, barred = (
         max(_FEWEST_JUDGEMENTS, _JUDGEMENTS_PER_REVIEW * len(texts)),
@@ -206,7 +208,7 @@ def learn(parsed: Parsed, stated: np.ndarray, texts: Sequence[str]) -> Arrays:
     ]
     for singular in sorted(further, key=lambda singular: -totals[singular].judged)[:_MOST_OWN_ASPECTS]:
         forms = families[singular]
-        terms.add(max(forms, key=lambda form: uses.get(form, _Uses()).total), forms, Concept("", rank=_OWN_RANK), False)
+        terms.add(commonest(forms), forms, Concept("", rank=_OWN_RANK), False)
     return terms.as_arrays() | {"kinds": [kind for kind in kinds if kind not in terms.aspect_of], "names": names}
 
 

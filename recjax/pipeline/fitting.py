@@ -9,14 +9,13 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from recjax.compute import devices
-from recjax.compute.blocks import evenly_spaced
 from recjax.data.reviews import Reviews
 from recjax.data.rows import Rows
 from recjax.data.splits import random_split
 from recjax.data.vocabulary import Vocabulary
 from recjax.encoders import pretrained
 from recjax.encoders.encoder import UsesEncoder
-from recjax.encoders.legibility import point_out_unreadable
+from recjax.encoders.legibility import is_mostly_english, point_out_unreadable
 from recjax.highlights.model import LENGTH
 from recjax.pipeline import judging, registry
 from recjax.pipeline.recipe import Recipe
@@ -26,7 +25,6 @@ from recjax.pipeline.trained import Trained, tally
 from recjax.progress import log
 from recjax.rationales.extraction.extractor import Extractor, NoRationalesError
 from recjax.results import Summary
-from recjax.text.languages import foreign_share, languages_of
 from recjax.training import checkpoints
 from recjax.training.model import Fit, mean_quality
 from recjax.training.ranker import VALIDATION_LISTS
@@ -87,9 +85,8 @@ def refit(trained: Trained, reviews: Reviews, fresh: np.ndarray | None = None) -
 
 def _in_the_tables_language(recipe: Recipe, rows: Rows) -> Recipe:
     """For a table that is mostly not in English, the defaults read with the multilingual encoder."""
-    written = rows.texts.written()
     readers = [task for task in recipe.optional if getattr(recipe.models[task], "encoder", None) == pretrained.MINILM]
-    if not readers or foreign_share(languages_of(rows.texts[written[evenly_spaced(len(written), 500)]])) < 0.5:
+    if not readers or is_mostly_english(rows.texts):
         return recipe
     log.info("Most reviews are not in English, so they are read with %s.", pretrained.MULTILINGUAL)
     changed = {
