@@ -13,6 +13,7 @@ Record = TypeVar("Record")
 _CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 _CONTEXT_CHARACTERS = 200
 _MOST_ASPECTS_SHOWN = 12
+_NEW = "  new, no reviews yet"
 
 
 def fields_of(record: Any) -> dict[str, Any]:
@@ -282,15 +283,16 @@ class _Scored:
 class Recommendation(Reasons, _Scored):
     """One entry of a list. `score` orders that list, and means nothing beyond it.
 
-    It is `popular` if many have had it and no item of the user's history raised its score.
+    It is `popular` if many have had it and no item of the user's history raised its score, and `new` if nobody has.
     """
 
     title: str | None
     because: list[Because]
     popular: bool
+    new: bool = False
 
     def notes(self) -> str:
-        return _predicted(self.prediction)
+        return _NEW if self.new else _predicted(self.prediction)
 
 
 @dataclasses.dataclass(frozen=True, repr=False)
@@ -337,6 +339,55 @@ class Recommendations(_Shown):
     def __repr__(self) -> str:
         entries = [f"{place:3}. {textwrap.indent(str(item), '   ').lstrip()}" for place, item in enumerate(self, 1)]
         return "\n".join([self.heading, *entries])
+
+    def to_pandas(self) -> Any:
+        return _frame(self.items)
+
+
+@dataclasses.dataclass(frozen=True)
+class Difference:
+    """How many of a similar item's reviewers praise an aspect and complain of it, and how many of the first item's."""
+
+    aspect: str
+    positive: int
+    negative: int
+    other_positive: int
+    other_negative: int
+
+    def __str__(self) -> str:
+        here, there = f"+{self.positive:,} -{self.negative:,}", f"+{self.other_positive:,} -{self.other_negative:,}"
+        return f"{_line(self.aspect)} ({here}, against {there})"
+
+
+@dataclasses.dataclass(frozen=True)
+class SimilarItem:
+    """`better` and `worse` are the aspects in which it clearly differs. It is `new` if nobody has had it."""
+
+    item: str
+    score: float
+    title: str | None
+    better: list[Difference]
+    worse: list[Difference]
+    new: bool
+
+    def __str__(self) -> str:
+        sides = (("+ Better", self.better), ("- Worse", self.worse))
+        lines = (f"{heading}: {', '.join(map(str, each))}" for heading, each in sides if each)
+        return "\n     ".join([_name(self) + _NEW * self.new, *lines])
+
+
+@dataclasses.dataclass(frozen=True, repr=False)
+class Similar(_Shown):
+    """The items that are most like one, the nearest first."""
+
+    item: str
+    items: list[SimilarItem]
+    title: str | None
+    known_item: bool
+
+    def __repr__(self) -> str:
+        entries = [f"{place:3}. {item}" for place, item in enumerate(self.items, 1)] or ["  No item is like it."]
+        return "\n".join([f"Like {_name(self)}{_unknown(True, self.known_item)}", *entries])
 
     def to_pandas(self) -> Any:
         return _frame(self.items)

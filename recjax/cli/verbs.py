@@ -6,9 +6,13 @@ from pathlib import Path
 from typing import Any
 
 import recjax
+from recjax.cli.options import (
+    blocking,
+    load,
+)
 from recjax.cli.verb import Arguments, as_json
 from recjax.errors import require
-from recjax.io.files import require_output_file, write_text, written_aside
+from recjax.io.files import require_output_file, write_text
 from recjax.progress import log
 from recjax.report import tables
 
@@ -63,13 +67,13 @@ def update(arguments: Arguments) -> None:
         model = recjax.Recommender.load(arguments.model_dir).update(
             arguments.data, columns=arguments.columns, **options
         )
-        _save(_blocking(model, arguments), arguments.out)
+        _save(blocking(model, arguments), arguments.out)
     arguments.show([model.summary])
 
 
 def predict(arguments: Arguments) -> None:
     """Predict the rating of each (user, item) pair."""
-    arguments.show(_load(arguments).predict(arguments.pairs, columns=arguments.columns))
+    arguments.show(load(arguments).predict(arguments.pairs, columns=arguments.columns))
 
 
 def recommend(arguments: Arguments) -> None:
@@ -80,12 +84,12 @@ def recommend(arguments: Arguments) -> None:
     )
     users = arguments.users if arguments.user is None else [arguments.user]
     options = arguments.given("k", "history", "candidates", "exclude", "reasons")
-    arguments.show(_load(arguments).recommend_all(users, columns=arguments.columns, **options))
+    arguments.show(load(arguments).recommend_all(users, columns=arguments.columns, **options))
 
 
 def rank(arguments: Arguments) -> None:
     """Rank all rationales for each (user, item) pair."""
-    arguments.show(_load(arguments).rank(arguments.pairs, arguments.k, columns=arguments.columns))
+    arguments.show(load(arguments).rank(arguments.pairs, arguments.k, columns=arguments.columns))
 
 
 def explain(arguments: Arguments) -> None:
@@ -93,33 +97,25 @@ def explain(arguments: Arguments) -> None:
     given = list(arguments.given("user", "item", "pairs"))
     require(given in (["user", "item"], ["pairs"]), "explain needs --user and --item, or else --pairs.")
     pairs = arguments.pairs or [(arguments.user, arguments.item)]
-    arguments.show(_load(arguments).explain_all(pairs, columns=arguments.columns))
+    arguments.show(load(arguments).explain_all(pairs, columns=arguments.columns))
 
 
 def describe(arguments: Arguments) -> None:
     """Show what an item is good and bad at: for each aspect, how many praise it and how many complain."""
     require((arguments.item is not None) != arguments.all_items, "describe needs either --item or --all_items.")
-    model = _load(arguments)
+    model = load(arguments)
     arguments.show(model.describe_all() if arguments.all_items else [model.describe(arguments.item)])
 
 
 def opinions(arguments: Arguments) -> None:
     """Find what each review praises and complains of."""
-    arguments.show(_load(arguments).opinions(arguments.data, columns=arguments.columns))
-
-
-def report(arguments: Arguments) -> None:
-    """Write one HTML file in which to browse recommendations, items and the model's scores."""
-    require_output_file(Path(arguments.out).expanduser(), ".html")
-    options = arguments.given("users", "k", "most_users", "most_items")
-    recjax.write_report(_load(arguments), arguments.out, columns=arguments.columns, **options)
-    log.info("Wrote %s. It holds review text and user ids.", arguments.out)
+    arguments.show(load(arguments).opinions(arguments.data, columns=arguments.columns))
 
 
 def highlight(arguments: Arguments) -> None:
     """Mark the telling part of each review."""
     arguments.show(
-        _load(arguments).highlight(arguments.data, arguments.method, arguments.length, columns=arguments.columns)
+        load(arguments).highlight(arguments.data, arguments.method, arguments.length, columns=arguments.columns)
     )
 
 
@@ -135,18 +131,6 @@ def extract(arguments: Arguments) -> None:
     log.info("Wrote %s: %d rationales; %d of %d reviews have one or more.", arguments.out, distinct, covered, len(rows))
 
 
-def encode(arguments: Arguments) -> None:
-    """Write one vector for each row's text."""
-    import numpy as np
-
-    require_output_file(Path(arguments.out), ".npy", arguments.data)
-    options = arguments.given("encoder", "pooling", "precision", "max_tokens")
-    vectors = recjax.encode(arguments.data, columns=arguments.columns, **options)
-    with written_aside(Path(arguments.out)) as aside, aside.open("wb") as file:
-        np.save(file, vectors)
-    log.info("Wrote %s: %d vectors of width %d.", arguments.out, *vectors.shape)
-
-
 def compare(arguments: Arguments) -> None:
     """Train and test several models on the same splits."""
     options = arguments.settings | arguments.given("task", "seeds", "split", "out", "tune", "encoder", "epochs")
@@ -155,22 +139,6 @@ def compare(arguments: Arguments) -> None:
     if arguments.out:
         tables.write_results(Path(arguments.out, "comparison"), scores, table)
     arguments.show(scores, table)
-
-
-def study(arguments: Arguments) -> None:
-    """Write blind, shuffled sheets on which people score highlights."""
-    options = arguments.given("reviews", "methods", "length", "seed")
-    recjax.write_study(_load(arguments), arguments.out, arguments.data, columns=arguments.columns, **options)
-    log.info("Give each person sheet.html or sheet.csv from %s, and keep key.json from them.", arguments.out)
-
-
-def study_results(arguments: Arguments) -> None:
-    """Score the filled sheets of a study: means, distributions and agreement."""
-    from recjax.report.study import write_study_results
-
-    scores = recjax.score_study(arguments.study, arguments.sheets)
-    write_study_results(arguments.study, scores)
-    arguments.show(scores, tables.study_table(scores))
 
 
 def judge(arguments: Arguments) -> None:
@@ -182,7 +150,7 @@ def judge(arguments: Arguments) -> None:
         arguments.data, columns=arguments.columns, need=("user", "item", "rating", "text"), **reading
     )
     options = arguments.given("count", "length", "seed", "sentiment_model")
-    scores = judge_highlights(_load(arguments), reviews, arguments.methods, **options)
+    scores = judge_highlights(load(arguments), reviews, arguments.methods, **options)
     table = tables.markdown(
         ["method", "accuracy", "AUC", "rating shift"], (list(vars(score).values()) for score in scores)
     )
@@ -205,16 +173,6 @@ def models(_: Arguments) -> None:
                     "      "
                     + " ".join(f"--{key}" + f"={value}" * (value is not None) for key, value in settings.items())
                 )
-
-
-def _load(arguments: Arguments) -> Any:
-    model = _blocking(recjax.Recommender.load(arguments.model_dir), arguments)
-    titled = "items" in arguments and arguments.items
-    return model.with_titles(arguments.items, arguments.columns.get("title")) if titled else model
-
-
-def _blocking(model: Any, arguments: Arguments) -> Any:
-    return model.blocking(arguments.block) if "block" in arguments and arguments.block is not None else model
 
 
 def _require_destination(folder: str | None) -> None:
