@@ -52,7 +52,7 @@ class Recommender:
     def __init__(self, trained: Trained, origin: storage.Version | None = None, updated: bool = False) -> None:
         """`origin` is the saved model that this one is, or was `updated` from."""
         self._trained, self._origin, self._updated = trained, origin, updated
-        self._prepared = Prepared(trained)
+        self.prepared = Prepared(trained)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Recommender, (self._trained, self._origin, self._updated)
@@ -163,7 +163,7 @@ class Recommender:
 
     def answer(self, query: Query) -> Results[Recommendations]:
         """A list for each person in `query`, without the items that they have had."""
-        return lists.recommend(self._prepared, query)
+        return lists.recommend(self.prepared, query)
 
     def recommend(self, user: str, k: int = 10, **options: Any) -> Recommendations:
         """One user's list. The options are those of `recommend_all`."""
@@ -179,15 +179,15 @@ class Recommender:
 
     def top_items(self, users: Any = None, k: int = 10, **options: Any) -> pa.Table:
         """The lists of `recommend_all` alone, for many users at once: a table of user, rank from 1, item and score."""
-        return lists.top_items(self._prepared, Query.read(self.reviews, users, k, **options))
+        return lists.top_items(self.prepared, Query.read(self.reviews, users, k, **options))
 
     def predict(self, pairs: Any, *, columns: Columns = None) -> Results[Prediction]:
         """The rating of each pair, in a table with user and item or in a list of (user, item)."""
-        return lookups.predict(self._prepared, *read_pairs(pairs, columns, self.reviews))
+        return lookups.predict(self.prepared, *read_pairs(pairs, columns, self.reviews))
 
     def rank(self, pairs: Any, k: int = 10, *, columns: Columns = None) -> Results[Ranking]:
         """The k best of all rationales for each pair, whether or not the item's reviewers gave them."""
-        return lookups.rank(self._prepared, *read_pairs(pairs, columns, self.reviews), whole_number("k", k))
+        return lookups.rank(self.prepared, *read_pairs(pairs, columns, self.reviews), whole_number("k", k))
 
     def explain(self, user: str, item: str) -> Explanation:
         """The predicted rating, and what this item's reviewers say that matters to this user."""
@@ -195,34 +195,34 @@ class Recommender:
 
     def explain_all(self, pairs: Any, *, columns: Columns = None) -> Results[Explanation]:
         """`explain` for each pair, in a table with user and item or in a list of (user, item)."""
-        return lookups.explain(self._prepared, *read_pairs(pairs, columns, self.reviews))
+        return lookups.explain(self.prepared, *read_pairs(pairs, columns, self.reviews))
 
     def describe(self, item: str) -> Description:
         """What this item is good and bad at, by its reviewers' counts and words. An unknown item has no reviews."""
-        return lookups.describe(self._prepared, *read_ids([item], "item"))
+        return lookups.describe(self.prepared, *read_ids([item], "item"))
 
     def describe_all(self) -> Iterator[Description]:
         """`describe` for each item in turn, those without events too."""
         ids = dict.fromkeys([*self.rows.item_ids.ids.to_pylist(), *self.reviews.items.table["item"].to_pylist()])
         with track("Describing items", len(ids)) as advance:
             for item in ids:
-                yield lookups.describe(self._prepared, item)
+                yield lookups.describe(self.prepared, item)
                 advance(1)
 
     def opinions(self, texts: Any, *, columns: Columns = None) -> Results[ReviewOpinions]:
         """What each text praises and complains of, in a list of strings or in a table with a text column."""
-        return lookups.opinions(self._prepared, read_rated_texts(texts, columns, self.reviews))
+        return lookups.opinions(self.prepared, read_rated_texts(texts, columns, self.reviews))
 
     def highlight(
         self, texts: Any, method: str = "default", length: int = LENGTH, *, columns: Columns = None
     ) -> Results[Highlight]:
         """The telling part of each text, in a list of strings or in a table with a text column."""
         length = whole_number("length", length)
-        return lookups.highlight(self._prepared, read_texts(texts, columns, self.reviews), method, length)
+        return lookups.highlight(self.prepared, read_texts(texts, columns, self.reviews), method, length)
 
     def review_weights(self, *, user: str | None = None, item: str | None = None) -> dict[str, float]:
         """NARRE's attention over one item's reviews, by reviewer, or over one user's reviews, by item."""
-        fit, rows = self._prepared.fit(RATINGS), self.rows
+        fit, rows = self.prepared.fit(RATINGS), self.rows
         require(hasattr(fit.model, "review_weights"), "Only narre weighs reviews. Train with model='narre'.")
         require((user is None) != (item is None), "Give either a user or an item.")
         side, vocabularies = "item" if user is None else "user", {"user": rows.user_ids, "item": rows.item_ids}
