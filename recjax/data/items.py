@@ -51,8 +51,17 @@ class Items:
 
     def detail(self, name: str, ids: Any) -> pa.ChunkedArray:
         """The "title", "categories" or "description" of each id, and null where there is none."""
-        ids = pa.array(ids, pa.large_string()) if isinstance(ids, list) else ids
-        return self.table[name].take(pc.index_in(ids, self.table["item"]))
+        rows = self._ids.index(ids)
+        return self._columns[name].take(pa.array(rows, mask=rows == len(self)))
+
+    @functools.cached_property
+    def _ids(self) -> Vocabulary:
+        return Vocabulary(self.table["item"])
+
+    @functools.cached_property
+    def _columns(self) -> pa.Table:
+        """In one chunk each, or `take` would join the chunks at every call."""
+        return self.table.combine_chunks()
 
 
 def last_rows(owners: Int[np.ndarray, " rows"], where: Bool[np.ndarray, " rows"], count: int) -> np.ndarray:

@@ -1,5 +1,6 @@
 """Ids and their indices."""
 
+import functools
 from collections.abc import Sequence
 from typing import Any
 
@@ -8,19 +9,34 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from jaxtyping import Int
 
+_FEW_IDS = 10_000
+_CALLS_BEFORE_A_DICT = 4
+
 
 class Vocabulary:
     """Distinct ids, each indexed by its place. Every unknown id gets the index `len(vocabulary)`."""
 
     def __init__(self, ids: Any) -> None:
         """`ids` may repeat. Their order is that of their first appearance."""
-        self.ids = pc.unique(_as_arrow(ids))
+        self.ids, self._short_calls = pc.unique(_as_arrow(ids)), 0
 
     def __len__(self) -> int:
         return len(self.ids)
 
     def index(self, ids: Any) -> Int[np.ndarray, " ids"]:
+        """Arrow hashes the whole vocabulary at each call. So after a few short calls, a dict answers those."""
+        if len(ids) <= _FEW_IDS:
+            self._short_calls += 1
+            if self._short_calls > _CALLS_BEFORE_A_DICT or len(self) <= _FEW_IDS:
+                find, unknown = self.places.get, len(self)
+                plain = ids.to_pylist() if isinstance(ids, pa.Array | pa.ChunkedArray) else ids
+                return np.array([find(each, unknown) for each in plain], np.int32)
         return np.array(pc.index_in(_as_arrow(ids), value_set=self.ids).fill_null(len(self)), np.int32)
+
+    @functools.cached_property
+    def places(self) -> dict[str, int]:
+        """Each id's index."""
+        return dict(zip(self.ids.to_pylist(), range(len(self)), strict=True))
 
     def name(self, indices: Sequence[int] | np.ndarray) -> list[str]:
         return list(self.ids.take(np.asarray(indices, np.int64)).to_pylist())
