@@ -3,14 +3,18 @@
 import dataclasses
 import functools
 import itertools
+import json
 import re
 import textwrap
 from collections.abc import Iterator, Sequence
 from typing import Any, ClassVar, TypeVar
 
+import orjson
+
 Record = TypeVar("Record")
 
 _CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+_NOT_ASCII = re.compile(r"[^\x00-\x7f]+")
 _CONTEXT_CHARACTERS = 200
 _MOST_ASPECTS_SHOWN = 12
 _NEW = "  new, no reviews yet"
@@ -24,6 +28,14 @@ def fields_of(record: Any) -> dict[str, Any]:
 @functools.cache
 def _shown(kind: type) -> list[str]:
     return [field.name for field in dataclasses.fields(kind) if field.repr]
+
+
+def as_json(value: Any) -> str:
+    """A record, or lists and dicts of them, as one line of ASCII. What is not a finite number becomes null."""
+    options = orjson.OPT_PASSTHROUGH_DATACLASS | orjson.OPT_SERIALIZE_NUMPY | orjson.OPT_NON_STR_KEYS
+    line = orjson.dumps(value, fields_of, options).decode()
+    # Escaped, a review's text cannot steer a terminal or break a line, and any encoding can carry it.
+    return line if line.isascii() else _NOT_ASCII.sub(lambda run: json.dumps(run[0])[1:-1], line)
 
 
 def printable(text: str) -> str:

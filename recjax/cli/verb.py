@@ -6,7 +6,6 @@ import difflib
 import errno
 import gc
 import inspect
-import json
 import logging
 import os
 import sys
@@ -19,7 +18,7 @@ from absl import flags
 import recjax
 from recjax.errors import ClusterError, InputError, require
 from recjax.progress import log
-from recjax.results import fields_of, printable
+from recjax.results import as_json, printable
 
 _ROLES = ("user", "item", "rating", "text", "summary", "time", "weight", "categories", "description", "title")
 _DEFINERS: dict[type, Callable[..., Any]] = {
@@ -90,10 +89,6 @@ class Arguments:
             sys.stdout.writelines(as_json(record) + "\n" for record in records)
         else:
             sys.stdout.writelines(printable(str(each)) + "\n" for each in (records if text is None else [text]))
-
-
-def as_json(record: Any) -> str:
-    return json.dumps(record, default=fields_of)
 
 
 @dataclasses.dataclass(frozen=True)

@@ -1,0 +1,1 @@
+"""HTTP in, library calls, JSON out."""
