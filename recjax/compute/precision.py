@@ -1,5 +1,8 @@
-"""Matrix products in the precision that the hardware is fastest at."""
+"""Matrix products in a stated precision. Left to itself, a GPU or a TPU rounds float32 factors to 10 or 7 bits."""
 
+import functools
+
+import flax.linen as nn
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -7,6 +10,9 @@ from jaxtyping import Array, Float, Int8
 
 from recjax.compute import devices
 from recjax.errors import require_choice
+
+Dense = functools.partial(nn.Dense, precision="highest")
+matmul = functools.partial(jnp.matmul, precision="highest")
 
 
 def resolve(precision: str | None) -> str:
@@ -20,8 +26,7 @@ def product(
     a: Float[Array, "rows inner"], b: Float[Array, "inner columns"], dtype: str
 ) -> Float[Array, "rows columns"]:
     """a @ b in float32, with its factors in `dtype`."""
-    # "highest" keeps a GPU or a TPU from rounding float32 factors.
-    return jnp.dot(a, b, precision="highest") if dtype == "float32" else _half_product(a, b)
+    return matmul(a, b) if dtype == "float32" else _half_product(a, b)
 
 
 def contraction(axes: str, a: Array, b: Array, dtype: str) -> Array:

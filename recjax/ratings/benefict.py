@@ -10,6 +10,7 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float, PyTree
 
+from recjax.compute.precision import Dense
 from recjax.data.rows import SIDES, Rows
 from recjax.encoders.encoder import UsesEncoder
 from recjax.encoders.tuning import encode_distinct, token_table
@@ -30,8 +31,8 @@ class Tower(nn.Module):
     def __call__(self, user: Float[Array, "... hidden"], item: Float[Array, "... hidden"]) -> Float[Array, "..."]:
         x = user * item if self.interaction == "product" else jnp.concatenate([user, item], axis=-1)
         for _ in range(self.layers):
-            x = nn.relu(nn.Dense(max(x.shape[-1] // 2, 1))(x))
-        return nn.Dense(1)(x)[..., 0]
+            x = nn.relu(Dense(max(x.shape[-1] // 2, 1))(x))
+        return Dense(1)(x)[..., 0]
 
 
 @dataclasses.dataclass(frozen=True)

@@ -10,6 +10,7 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float, Int, PyTree
 
+from recjax.compute.precision import Dense, matmul
 from recjax.data.rows import SIDES, Rows
 from recjax.errors import require_at_least
 from recjax.ratings import profiles
@@ -27,7 +28,7 @@ class FactorizationMachine(nn.Module):
     @nn.compact
     def __call__(self, z: Float[Array, "batch width"]) -> Float[Array, " batch"]:
         v = self.param("factors", nn.initializers.normal(0.05), (z.shape[-1], self.factors))
-        return nn.Dense(1, name="linear")(z)[:, 0] + 0.5 * ((z @ v) ** 2 - z**2 @ v**2).sum(-1)
+        return Dense(1, name="linear")(z)[:, 0] + 0.5 * (matmul(z, v) ** 2 - matmul(z**2, v**2)).sum(-1)
 
 
 class DeepConnNetwork(nn.Module):
@@ -41,7 +42,7 @@ class DeepConnNetwork(nn.Module):
         vectors = self.param(f"{side}_words", nn.initializers.normal(0.1), self.word_shape)
         peaks = config.convolution(f"{side}_cnn")(vectors, words)
         peaks = dropout(peaks, config.dropout, keys, SIDES.index(side))
-        return nn.relu(nn.Dense(config.factors, name=f"{side}_dense")(peaks))
+        return nn.relu(Dense(config.factors, name=f"{side}_dense")(peaks))
 
     @nn.compact
     def rate(self, user: Float[Array, "batch factors"], item: Float[Array, "batch factors"]) -> Array:

@@ -10,6 +10,7 @@ import numpy as np
 from jaxtyping import Array, Bool, Float, Int, PyTree
 from scipy import sparse
 
+from recjax.compute.precision import Dense
 from recjax.data.rows import OTHER_SIDE, Rows
 from recjax.errors import require, require_at_least
 from recjax.ratings import profiles
@@ -47,19 +48,19 @@ class NarreNetwork(nn.Module):
         vectors = self.param(f"{side}_words", nn.initializers.normal(0.1), self.word_shape)
         features = config.convolution(f"{side}_cnn")(vectors, words)
         ids = Table((counts[OTHER_SIDE[side]], config.factors), nn.initializers.normal(0.05), name=f"{side}_partners")
-        hidden = nn.Dense(config.factors, name=f"{side}_attention")(jnp.concatenate([features, ids(partners)], axis=-1))
-        logits = nn.Dense(1, use_bias=False, name=f"{side}_query")(nn.relu(hidden))[..., 0]
+        hidden = Dense(config.factors, name=f"{side}_attention")(jnp.concatenate([features, ids(partners)], axis=-1))
+        logits = Dense(1, use_bias=False, name=f"{side}_query")(nn.relu(hidden))[..., 0]
         weights = nn.softmax(jnp.where(real, logits, -1e9)) * real
         pooled = dropout((weights[..., None] * features).sum(1), config.dropout, keys, side == "user")
         factors = Table((counts[side], config.factors), name=f"{side}_factors")(owners)
         bias = Table((counts[side],), name=f"{side}_biases")(owners)
-        return factors + nn.Dense(config.factors, name=f"{side}_dense")(pooled), bias, weights
+        return factors + Dense(config.factors, name=f"{side}_dense")(pooled), bias, weights
 
     @nn.compact
     def rate(self, user: PyTree, item: PyTree, keys: Array | None = None) -> Float[Array, " batch"]:
         """W_1ᵀ((q_u + X_u) ⊙ (p_i + Y_i)) + b_u + b_i + μ, from each side's factors and bias."""
         product = dropout(user[0] * item[0], self.config.dropout, keys, 2)
-        return nn.Dense(1, name="prediction")(product)[:, 0] + user[1] + item[1]
+        return Dense(1, name="prediction")(product)[:, 0] + user[1] + item[1]
 
     def __call__(self, user: PyTree, item: PyTree, keys: Array | None = None) -> Float[Array, " batch"]:
         """The rating, from each side's arguments to `latent`."""

@@ -11,6 +11,7 @@ import numpy as np
 from jaxtyping import Array, Float, Int, PyTree
 from scipy import sparse
 
+from recjax.compute.precision import matmul
 from recjax.data.items import last_rows
 from recjax.data.rows import SIDES, Rows
 from recjax.errors import require_at_least
@@ -47,10 +48,10 @@ class OrdinalEnsemble(nn.Module):
     ) -> Float[Array, "batch members levels"]:
         centre, spread = self.param("standard", nn.initializers.ones, (2, features.shape[1]))
         x = jnp.clip((features - centre) / spread, -6, 6)
-        hidden = nn.silu(nn.DenseGeneral((self.members, self.width), name="hidden")(x))
+        hidden = nn.silu(nn.DenseGeneral((self.members, self.width), precision="highest", name="hidden")(x))
         inputs = jnp.concatenate([hidden, jnp.broadcast_to(x[:, None], (len(x), self.members, x.shape[1]))], axis=-1)
         heads = self.param("heads", nn.initializers.zeros, (self.members, inputs.shape[-1], 1 + len(levels)))
-        outputs = 0.1 * jnp.einsum("bmw,mwo->bmo", inputs, heads)
+        outputs = 0.1 * jnp.einsum("bmw,mwo->bmo", inputs, heads, precision="highest")
         z = self.param("slope", nn.initializers.ones, ()) * features[:, None, :1] + outputs[..., :1]
         return nn.log_softmax(self.param("levels", nn.initializers.zeros, levels.shape) + levels * z + outputs[..., 1:])
 
@@ -109,13 +110,13 @@ class Stacked(BiasedRatingModel, Ablatable):
             logs = log_probabilities(params, data, batch)
             cross_entropy = -(_shares(batch["rating"], levels)[:, None] * logs).sum(2).mean(1)
             # The members' mean squared error is that of their mean plus their variance, so each learns on its own.
-            variance = (jnp.exp(logs) @ levels).var(1)
+            variance = matmul(jnp.exp(logs), levels).var(1)
             return cross_entropy + variance + self.l2 / len(examples) * (params["heads"] ** 2).sum() / self.members
 
         return Regression(
             features,
             init,
-            lambda *arguments: (jnp.exp(log_probabilities(*arguments)) @ levels).mean(1),
+            lambda *arguments: matmul(jnp.exp(log_probabilities(*arguments)), levels).mean(1),
             lambda params: arrays | {"params": params},
             penalty,
             rates={"standard": 0.0},

@@ -3,11 +3,11 @@
 import dataclasses
 from typing import Any, Self
 
-import flax.linen as nn
 import jax
 import numpy as np
 from jaxtyping import Array, PyTree
 
+from recjax.compute.precision import Dense
 from recjax.data.rows import SIDES, Rows
 from recjax.encoders.tuning import encode_distinct, token_table
 from recjax.rationales.bper import Bper
@@ -24,7 +24,7 @@ class BperPlus(ReadsRationales, Bper):
     projection_learning_rate: float = 1e-4
 
     def fit(self, train: Rows, validation: Rows | None, seed: int) -> Fit[Self]:
-        encoder, projection = self.text_encoder(), nn.Dense(self.factors, use_bias=False)
+        encoder, projection = self.text_encoder(), Dense(self.factors, use_bias=False)
         frozen = encoder.encode(train.phrases).vectors
         module = encoder.tunable() if self.fine_tune else None
 

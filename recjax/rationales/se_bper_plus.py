@@ -9,6 +9,7 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float, PyTree
 
+from recjax.compute.precision import Dense
 from recjax.compute.ragged import Ragged
 from recjax.data.rows import SIDES, Rows
 from recjax.encoders.tuning import encode_distinct, token_table
@@ -40,7 +41,7 @@ class PretrainingHead(nn.Module):
         rationales: Float[Array, "batch candidates hidden"],
     ) -> Float[Array, "batch candidates"]:
         partner = rationales if self.kind == "product" else jnp.ones_like(rationales)
-        return nn.Dense(1)(jnp.concatenate([user[:, None] * partner, item[:, None] * partner, rationales], -1))[..., 0]
+        return Dense(1)(jnp.concatenate([user[:, None] * partner, item[:, None] * partner, rationales], -1))[..., 0]
 
 
 @dataclasses.dataclass(frozen=True)
