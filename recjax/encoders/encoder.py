@@ -75,7 +75,8 @@ class Encoder:
 
     def encode(self, texts: Sequence[str]) -> Encoded:
         """Encodes `texts`, through the cache under `RECJAX_CACHE`. An interrupted call keeps what it has encoded."""
-        cache = VectorCache(f"3 {self.files.revision} {self.pooling} {self.max_tokens} {self.dtype}")
+        edition = 3 if self.files.states_tokenizer else 4
+        cache = VectorCache(f"{edition} {self.files.revision} {self.pooling} {self.max_tokens} {self.dtype}")
         keys = text_keys(texts)
         share = _share(keys)
         tables = cache.read(keys.take(share))

@@ -119,7 +119,7 @@ class Embeddings(nn.Module):
 
 
 class FlaxBertModel(nn.Module):
-    """BERT's encoder, without dropout. `dtype` is the precision of the matrix products.
+    """BERT's encoder, and so RoBERTa's, without dropout. `dtype` is the precision of the matrix products.
 
     With `fused_attention`, attention runs in bfloat16 through that implementation of `jax.nn.dot_product_attention`.
     """

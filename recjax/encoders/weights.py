@@ -22,6 +22,7 @@ class Family:
     projections: tuple[str, str, str]
     rest: tuple[str, str, str, str, str]  # attention output and norm, intermediate, output and norm
     has_segments: bool = True
+    counts_from_padding: bool = False  # whether the first position is the one after the padding token's id
 
 
 FAMILIES = {
@@ -51,6 +52,7 @@ FAMILIES = {
         has_segments=False,
     ),
 }
+FAMILIES |= dict.fromkeys(("roberta", "xlm-roberta"), dataclasses.replace(FAMILIES["bert"], counts_from_padding=True))
 
 
 class Tensors:
@@ -91,16 +93,20 @@ def _plain(name: str) -> str:
     return name.replace(".gamma", ".weight").replace(".beta", ".bias")
 
 
-def load_params(tensors: Tensors, family: Family, module: FlaxBertModel) -> PyTree:
-    """The parameters of `module`, with kernels in the precision that it multiplies in."""
+def load_params(tensors: Tensors, family: Family, module: FlaxBertModel, first_position: int = 0) -> PyTree:
+    """The parameters of `module`, with kernels in the precision that it multiplies in.
+
+    The vectors of positions before `first_position` are dropped, so that every family counts from 0.
+    """
     config, dtype = module.config, module.dtype
     hidden, wide = config.hidden_size, config.intermediate_size
     shared = isinstance(module, FlaxAlbertModel)
     width = config.embedding_size if shared else hidden
+    positions = first_position + config.max_position_embeddings
     params = {
         "embeddings": {
             "words": tensors.get("embeddings.word_embeddings.weight", config.vocab_size, width),
-            "positions": tensors.get("embeddings.position_embeddings.weight", config.max_position_embeddings, width),
+            "positions": tensors.get("embeddings.position_embeddings.weight", positions, width)[first_position:],
             "segment": (
                 tensors.get("embeddings.token_type_embeddings.weight", None, width)[0]
                 if family.has_segments

@@ -85,9 +85,9 @@ class Verdict(Highlighter, Ablatable):
         vocabulary, lexicon = self.text_encoder().files.tokenizer.get_vocab(), english.sentiment().lexicon
         kinds, valences = np.zeros(max(vocabulary.values()) + 1, np.int8), np.zeros(max(vocabulary.values()) + 1)
         for token, number in vocabulary.items():
-            word = token.lstrip("▁").lower()
-            # WordPiece cuts "isn't" into "isn", "'" and "t".
-            negates = word == "t" or english.is_negation(word)
+            word = token.removeprefix("Ġ").lstrip("▁").lower()
+            # WordPiece cuts "isn't" into "isn", "'" and "t", and RoBERTa into "isn" and "'t".
+            negates = word in ("t", "'t") or english.is_negation(word)
             kinds[number] = _NEGATION if negates else _COMMA if word == "but" else _PUNCTUATION.get(word, _PLAIN)
             valences[number] = 0 if negates else lexicon.get(word, 0)
         return kinds, valences

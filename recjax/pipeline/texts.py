@@ -10,6 +10,7 @@ from jaxtyping import Float
 from recjax.encoders import pretrained
 from recjax.encoders.encoder import Encoder
 from recjax.encoders.legibility import point_out_unreadable
+from recjax.encoders.sentences import SentenceEncoder, as_published
 from recjax.io.reader import read_reviews, read_texts
 from recjax.pipeline.recipe import settings_for
 from recjax.results import Results
@@ -19,15 +20,25 @@ def encode(
     texts: Any,
     encoder: str = pretrained.MINILM,
     *,
-    pooling: str = "cls",
+    pooling: str | None = None,
     precision: str | None = None,
-    max_tokens: int = 256,
+    max_tokens: int | None = None,
+    prompt: str | None = None,
+    prompt_name: str | None = None,
     columns: Mapping[str, str] | None = None,
-) -> Float[np.ndarray, "texts hidden"]:
-    """One float32 vector for each text, in a list of strings or in a table with a text column."""
-    chosen, texts = Encoder(encoder, pooling, max_tokens, precision), read_texts(texts, columns)
-    point_out_unreadable(chosen, texts)
-    return np.require(chosen.encode(texts).vectors, requirements="W")
+) -> Float[np.ndarray, "texts width"]:
+    """One float32 vector for each text, in a list of strings or in a table with a text column.
+
+    The vectors are those that the model's sentence-transformers files describe, and [CLS] where it has none. With
+    `pooling`, "cls" or "mean", they are the bare encoder's. `prompt` goes before each text, as does the model's own
+    prompt of `prompt_name`.
+    """
+    bare, texts = Encoder(encoder, pooling or "cls", precision=precision), read_texts(texts, columns)
+    chosen = as_published(bare) if pooling is None else SentenceEncoder(bare)
+    if max_tokens is not None:
+        chosen = dataclasses.replace(chosen, encoder=dataclasses.replace(chosen.encoder, max_tokens=max_tokens))
+    point_out_unreadable(chosen.encoder, texts)
+    return np.require(chosen.encode(texts, prompt, prompt_name), requirements=["C", "W"])
 
 
 @dataclasses.dataclass(frozen=True)

@@ -10,12 +10,16 @@ import safetensors.numpy
 
 import recjax
 from recjax.encoders import pretrained
+from recjax.encoders.encoder import Encoder
 from recjax.evaluation import judge
 
 PYTORCH = np.load(Path(__file__).with_name("pytorch_outputs.npz"))
 
 
-@pytest.mark.parametrize("name", [pretrained.BERT, pretrained.ALBERT, pretrained.MINILM])
+ROBERTAS = ["FacebookAI/roberta-base", "FacebookAI/xlm-roberta-base"]
+
+
+@pytest.mark.parametrize("name", [pretrained.BERT, pretrained.ALBERT, pretrained.MINILM, *ROBERTAS])
 def test_real_weights_agree_with_pytorch(hub, name):
     module, variables = recjax.load_pretrained(hub(name))
     assert type(module) is (recjax.FlaxAlbertModel if name == pretrained.ALBERT else recjax.FlaxBertModel)
@@ -26,8 +30,30 @@ def test_real_weights_agree_with_pytorch(hub, name):
     attention = jnp.stack([output.attentions[0], output.attentions[-1]])
     assert jnp.abs(attention - stored["attentions"]).swapaxes(2, 3)[:, real].max() < 1e-4
 
-    fast, exact = recjax.encode(PYTORCH["texts"], name, precision="bfloat16"), stored["last_hidden_state"][:, 0]
+    fast = recjax.encode(PYTORCH["texts"], name, pooling="cls", precision="bfloat16")
+    exact = stored["last_hidden_state"][:, 0]
     assert ((fast * exact).sum(1) / np.linalg.norm(fast, axis=1) / np.linalg.norm(exact, axis=1)).min() > 0.999
+
+
+@pytest.mark.parametrize("name", [pretrained.MINILM, pretrained.MULTILINGUAL])
+def test_encode_agrees_with_sentence_transformers(hub, name):
+    vectors, expected = recjax.encode(PYTORCH["sentences"], hub(name)), PYTORCH[f"sentences by {name}"]
+    assert (np.linalg.norm(vectors - expected, axis=1) / np.linalg.norm(expected, axis=1)).max() < 0.01
+
+
+def test_roberta_has_two_positions_fewer_than_its_table(hub):
+    assert len(Encoder(hub(ROBERTAS[0]), max_tokens=600).tokenize(["word " * 600])[0].ids) == 512
+
+
+def test_a_folder_without_tokenizer_config_reads_as_its_tokenizer_does(hub, tiny, tmp_path):
+    whole, text = pretrained.find(hub(pretrained.MULTILINGUAL)), "The Café isn't GOOD."
+    for file in ("config.json", "tokenizer.json", "model.safetensors"):
+        (tmp_path / file).symlink_to(whole.folder / file)
+    assert pretrained.find(str(tmp_path)).tokenizer.encode(text).ids == whole.tokenizer.encode(text).ids
+
+    cased = shutil.copytree(tiny, tmp_path / "cased")
+    (cased / "vocab.txt").write_text((cased / "vocab.txt").read_text() + "\nThe")
+    assert [Encoder(str(each)).tokenize(["The"])[0].tokens[1] for each in (tiny, cased)] == ["the", "The"]
 
 
 def test_the_sentiment_model_agrees_with_pytorch(hub):
