@@ -9,8 +9,6 @@ import textwrap
 from collections.abc import Iterator, Sequence
 from typing import Any, ClassVar, TypeVar
 
-import orjson
-
 Record = TypeVar("Record")
 
 _CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
@@ -32,6 +30,8 @@ def _shown(kind: type) -> list[str]:
 
 def as_json(value: Any) -> str:
     """A record, or lists and dicts of them, as one line of ASCII. What is not a finite number becomes null."""
+    import orjson
+
     options = orjson.OPT_PASSTHROUGH_DATACLASS | orjson.OPT_SERIALIZE_NUMPY | orjson.OPT_NON_STR_KEYS
     line = orjson.dumps(value, fields_of, options).decode()
     # Escaped, a review's text cannot steer a terminal or break a line, and any encoding can carry it.

@@ -1,7 +1,8 @@
 """The personal part of many cards at once: each reader's reasons, and the past items that raised each score."""
 
 import itertools
-from collections.abc import Iterator, Sequence
+import math
+from collections.abc import Collection, Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -11,6 +12,7 @@ from recjax.answers.histories import Histories
 from recjax.answers.prepared import Prepared
 from recjax.answers.tallies import Opinions
 from recjax.compute.ragged import Ragged
+from recjax.data.rows import Rows
 from recjax.opinions.model import leanings
 from recjax.pipeline.registry import OPINIONS, TOP_N
 from recjax.results import Because, Reasons
@@ -31,18 +33,18 @@ def cards(
     owners: Int[np.ndarray, " pairs"],
     items: Int[np.ndarray, " pairs"],
     pleased: Sequence[bool] | None = None,
+    wanted: Collection[int] = (),
 ) -> Iterator[Card]:
-    """The card of each item, for the entry of `histories` that owns it."""
+    """The card of each item, for the entry of `histories` that owns it. `wanted` aspects come first on it."""
     reasoner, rows_of = model.reasoner, Ragged.grouping(*histories.rows.sides()["user"])
     opinions, people = _own_opinions(model, histories), histories.people[owners]
     by_person = Ragged.grouping(histories.rows.users[opinions.rows], histories.rows.user_count)
-    scores, causes = reasoner.scores(histories.users[owners], items), _causes(model, histories, rows_of, people, items)
+    scores, causes = reasoner.scores(histories.users[owners], items), _causes(model, histories.rows, people, items)
     pairs = zip(owners.tolist(), items.tolist(), scores, causes, pleased or itertools.repeat(True), strict=False)
     for owner, entries in itertools.groupby(pairs, lambda pair: pair[0]):
         person = histories.people[owner]
-        reader = reasoner.reader(
-            int(histories.users[owner]), histories.rows, rows_of.row(person), opinions.take(by_person.row(person))
-        )
+        user, said = int(histories.users[owner]), opinions.take(by_person.row(person))
+        reader = reasoner.reader(user, histories.rows, rows_of.row(person), said, wanted)
         for _, item, own_scores, because, glad in entries:
             yield Card(reasoner.card(reader, item, own_scores, glad), because)
 
@@ -62,33 +64,30 @@ def _own_opinions(model: Prepared, histories: Histories) -> Opinions:
 
 
 def _causes(
-    model: Prepared,
-    histories: Histories,
-    rows_of: Ragged,
-    people: Int[np.ndarray, " pairs"],
-    items: Int[np.ndarray, " pairs"],
+    model: Prepared, rows: Rows, people: Int[np.ndarray, " pairs"], items: Int[np.ndarray, " pairs"]
 ) -> Iterator[list[Because]]:
     """For each pair, the liked items of the history that add most to its score."""
-    fit, rows = model.fits.get(TOP_N), histories.rows
-    if fit is None:
+    fit = model.fits.get(TOP_N)
+    if fit is None or not len(rows):
         yield from ([] for _ in items)
         return
-    influence, liked = fit.model.influence(fit.arrays, rows), rows.liked()
-
-    def because(person: int, past: int) -> Because:
-        own = rows_of.row(person)
-        ratings = rows.ratings[own[rows.items[own] == past]]
-        rating = None if np.isnan(ratings).all() else round(float(np.nanmax(ratings)), 6)
-        return Because(rows.item_ids.ids[past].as_py(), model.titles[past], rating)
+    influence, width = fit.model.influence(fit.arrays, rows), rows.item_count
+    keys, places = np.unique(rows.users.astype(np.int64) * width + rows.items, return_inverse=True)
+    ratings = np.full(len(keys), np.nan, np.float32)
+    np.fmax.at(ratings, places, rows.ratings)
+    liked = ~(ratings < rows.liked_from) & (keys % width < len(rows.item_ids))
 
     for first in range(0, len(items), _PAIRS_PER_BLOCK):
-        block = slice(first, first + _PAIRS_PER_BLOCK)
-        gains = (influence(people[block], items[block]) * liked[people[block]]).tocsr()
-        for person, item, (start, end) in zip(
-            people[block], items[block], itertools.pairwise(gains.indptr), strict=True
-        ):
-            pasts, values = gains.indices[start:end], gains.data[start:end]
-            values = np.where((pasts == item) | (pasts == len(rows.item_ids)), 0, values)
-            best = np.argsort(-values, kind="stable")[:_MOST_CAUSES]
-            least = max(_LEAST_SHARE_OF_THE_FIRST * values.max(initial=0), fit.model.least_influence)
-            yield [because(person, past) for past in pasts[best[values[best] > least]]]
+        owners, listed = people[first : first + _PAIRS_PER_BLOCK], items[first : first + _PAIRS_PER_BLOCK]
+        gains = influence(owners, listed)
+        pairs, pasts = np.repeat(np.arange(len(owners)), np.diff(gains.indptr)), gains.indices
+        own = np.searchsorted(keys, owners[pairs].astype(np.int64) * width + pasts)
+        values = np.where(liked[own] & (pasts != listed[pairs]), gains.data, 0)
+        order, starts = np.lexsort((pasts, -values, pairs)), gains.indptr[pairs]
+        least = np.maximum(_LEAST_SHARE_OF_THE_FIRST * values[order[starts]], fit.model.least_influence)
+        best = order[(np.arange(len(order)) - starts < _MOST_CAUSES) & (values[order] > least)]
+        causes: list[list[Because]] = [[] for _ in range(len(owners))]
+        facts = rows.item_ids.name(pasts[best]), model.titles[pasts[best]], ratings[own[best]].tolist()
+        for pair, item, title, rating in zip(pairs[best].tolist(), *facts, strict=True):
+            causes[pair].append(Because(item, title, None if math.isnan(rating) else round(rating, 6)))
+        yield from causes

@@ -22,6 +22,8 @@ PRAISE, COMPLAINT, MIXED = "praise", "complaint", "mixed"
 # An opinion counts from the first clarity, and can be quoted from the second.
 COUNTED_FROM, QUOTED_FROM = 0.05, 0.62
 
+ITEMS_KEPT = 8192
+
 _CANDIDATES = 12
 _PEER_REVIEWS = 200
 LISTED = frozenset(noun for concept in CONCEPTS for noun in (concept.key, *concept.nouns.split(", ")))
@@ -61,7 +63,7 @@ class Tally:
 
     aspect: int
     reviewers: dict[int, frozenset[int]]
-    clearest: dict[int, list[int]]
+    clearest: dict[int, tuple[int, ...]]
     lift: float
 
     @property
@@ -76,10 +78,14 @@ class Tally:
     def tone(self) -> str:
         return verdict(self.positive, self.negative)
 
-    @property
+    @functools.cached_property
     def side(self) -> int:
         """The side that a card speaks of. Where reviewers disagree, that is the warning."""
         return 1 if self.tone == PRAISE else -1
+
+    @property
+    def quoted_sides(self) -> tuple[int, ...]:
+        return (-1, 1) if self.tone == MIXED else (self.side,)
 
     @property
     def salience(self) -> float:
@@ -120,11 +126,12 @@ class Tallies:
         categories = trained.reviews.items.detail("categories", rows.item_ids.ids)
         self._groups = np.append(codes(pc.list_element(categories, 0)) + 1, 0)
         groups = self._groups[rows.items]
-        self._group_reviews = np.bincount(groups, self._speaks)
+        self._group_reviews = np.bincount(groups, self._speaks, self._groups.max() + 1)
         keys = (groups[found.rows] * width + found.aspects) * 2 + (found.tones > 0)
         self._group_keys, self._group_counts = np.unique(keys, return_counts=True)
         self._rates = np.bincount(2 * found.aspects + (found.tones > 0), minlength=2 * width) / (self._speaks.sum() + 1)
-        self.of_item = functools.lru_cache(8192)(self._of_item)
+        self.of_item = functools.lru_cache(ITEMS_KEPT)(self._of_item)
+        self._usual_rates = functools.lru_cache(256)(self._rates_of_group)
 
     def reviewers(self, item: int) -> int:
         """How many people have written about the item."""
@@ -145,12 +152,13 @@ class Tallies:
         ):
             sides.setdefault(aspect, {1: [], -1: []})[tone].append((place, user))
         count, title, tallies = self.reviewers(item), set(segment.words(self._titles[item] or "")), {}
+        rates = self._usual_rates(int(self._groups[item]))
         for aspect, said in sides.items():
             reviewers = {tone: frozenset(user for _, user in entries) for tone, entries in said.items()}
             side = 1 if verdict(len(reviewers[1]), len(reviewers[-1])) == PRAISE else -1
-            lift = (len(said[side]) + 2) / (count * self._usual_rate(item, aspect, side) + 2)
+            lift = (len(said[side]) + 2) / (count * rates.item(2 * aspect + (side > 0)) + 2)
             tallies[aspect] = Tally(
-                aspect, reviewers, {tone: [p for p, _ in each[:_CANDIDATES]] for tone, each in said.items()}, lift
+                aspect, reviewers, {tone: tuple(p for p, _ in each[:_CANDIDATES]) for tone, each in said.items()}, lift
             )
         whole = tallies.pop(len(self.names), None)
         # A noun of the title is the item's own kind, as "cable" is for a cable and not for a microphone.
@@ -161,21 +169,25 @@ class Tallies:
         )
         return sorted(kept, key=lambda tally: (self.is_vague(tally), -tally.salience)), whole
 
-    def _usual_rate(self, item: int, aspect: int, side: int) -> float:
-        """How many such opinions a review of the item's like has, shrunk toward the rate of all reviews."""
-        group, column = self._groups[item], 2 * aspect + (side > 0)
-        key = group * 2 * (len(self.names) + 1) + column
-        first, last = np.searchsorted(self._group_keys, [key, key + 1])
-        return float(
-            (self._group_counts[first:last].sum() + _PEER_REVIEWS * self._rates[column])
-            / (self._group_reviews[group] + _PEER_REVIEWS)
-        )
+    def _rates_of_group(self, group: int) -> Float[np.ndarray, " sides"]:
+        """How many opinions of each aspect and side a review in the group has, shrunk toward that of all reviews."""
+        width = len(self._rates)
+        own = slice(*np.searchsorted(self._group_keys, [group * width, (group + 1) * width]))
+        counts = np.bincount(self._group_keys[own] % width, self._group_counts[own], width)
+        return np.asarray((counts + _PEER_REVIEWS * self._rates) / (self._group_reviews[group] + _PEER_REVIEWS))
 
 
 def has_word(text: str, blocked: Sequence[str]) -> bool:
     """Whether `text` has one of these words or phrases, or its plural."""
-    spaced = f" {' '.join(segment.words(text))} " if blocked else ""
-    return any(f" {phrase}{ending} " in spaced for phrase in blocked for ending in ("", "s", "es"))
+    if not blocked:
+        return False
+    spaced = f" {' '.join(segment.words(text))} "
+    return any(f" {form} " in spaced for phrase in blocked for form in _forms(phrase))
+
+
+@functools.lru_cache(4096)
+def _forms(phrase: str) -> set[str]:
+    return {phrase, f"{phrase}s", f"{phrase}es", segment.plural(phrase)}
 
 
 def _is_blocked(name: str, blocked: Sequence[str]) -> bool:

@@ -1,5 +1,7 @@
 """Doing ahead of time what the first requests would wait for. A server does; a single command has no need to."""
 
+import time
+
 import numpy as np
 
 from recjax.answers import lists, lookups
@@ -8,6 +10,7 @@ from recjax.answers.query import Query
 from recjax.io.posted import history_of
 from recjax.pipeline.registry import RATINGS, TOP_N
 
+_MOST_ITEMS = 2000
 _TEXTS = ("The quality is great, but the price is too high.", "Bought one last week, seems fine so far, no issues")
 
 
@@ -24,3 +27,12 @@ def warm(model: Prepared) -> None:
         if TOP_N in model.fits:
             lists.recommend(model, Query([user]))
             lists.recommend(model, Query(history=history))
+
+
+def prepare_cards(model: Prepared, seconds: float) -> None:
+    """Tallies the items and finds their quotes, the most chosen first, for so long at most."""
+    deadline = time.monotonic() + seconds
+    for item in np.argsort(-np.diff(model.rows_of["item"].offsets), kind="stable")[:_MOST_ITEMS].tolist():
+        if time.monotonic() > deadline:
+            break
+        model.reasoner.prepare(item)

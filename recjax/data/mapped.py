@@ -14,6 +14,8 @@ from jaxtyping import Int
 ROWS_PER_BLOCK = 16384
 MAPPED_FROM_BYTES = 2**30
 
+_READ_SINGLY = 64
+
 
 def gathered(tables: Iterable[pa.Table]) -> list[pa.Table]:
     """`tables` in a list. Past the first gibibyte they are mapped from an unnamed file, which ends with the process."""
@@ -79,12 +81,17 @@ class Texts(Sequence[str]):
 
     def __getitem__(self, index: Any) -> Any:
         rows = self._rows[index]
-        return Texts(self._column, rows) if np.ndim(rows) else self._column[rows].as_py()
+        return Texts(self._column, rows) if rows.ndim else self._column[rows].as_py()
 
     def __iter__(self) -> Iterator[str]:
+        if len(self) <= _READ_SINGLY:
+            yield from (self._column[row].as_py() for row in self._rows.tolist())
+            return
         for block in in_blocks(pa.table({"text": self._column}), self._rows):
             yield from block["text"].to_pylist()
 
     def written(self) -> Int[np.ndarray, " written"]:
         """The places of the texts that are not empty."""
+        if len(self) <= _READ_SINGLY:
+            return np.flatnonzero([bool(text) for text in self])
         return np.flatnonzero(np.asarray(pc.binary_length(self._column))[self._rows])

@@ -11,7 +11,8 @@ import jax
 import numpy as np
 from jaxtyping import Array, Float, Int, PyTree
 
-from recjax.compute.blocks import blocks, evenly_spaced
+from recjax.compute.blocks import evenly_spaced, request_blocks
+from recjax.compute.devices import Resident
 from recjax.data.rows import Rows
 from recjax.metrics import rmse
 from recjax.training import loop
@@ -122,6 +123,9 @@ class NeuralRatingModel(Schedule, RatingModel):
     @abc.abstractmethod
     def regression(self, train: Rows) -> Regression: ...
 
+    def precomputed(self, arrays: Arrays) -> Arrays:
+        return arrays | {name: jax.device_put(arrays[name]) for name in ("params", "tower") if name in arrays}
+
     def learn(self, train: Rows, validation: Rows | None, seed: int) -> Fit[Self]:
         regression = self.regression(train)
 
@@ -159,7 +163,13 @@ def apply_in_blocks(
     size: int = 1024,
     static: tuple[str, ...] = (),
 ) -> PyTree:
-    """`module.method(*static, *inputs(block))` over `range(count)`, compiled once and in bounded memory."""
-    params = jax.device_put(params)
-    results = [jax.device_get(_apply(module, method, static, params, inputs(block))) for block in blocks(count, size)]
+    """`module.method(*static, *inputs(block))` over `range(count)`, compiled once and in bounded memory.
+
+    `params` that serve many calls are given as a `Resident`.
+    """
+    params = params.on_one if isinstance(params, Resident) else jax.device_put(params)
+    results = [
+        jax.tree.map(np.asarray, _apply(module, method, static, params, inputs(block)))
+        for block in request_blocks(count, size)
+    ]
     return jax.tree.map(lambda *parts: np.concatenate(parts)[:count], *results)

@@ -28,6 +28,22 @@ def words(text: str) -> list[str]:
     return list(WORD.findall(folded(text)))
 
 
+def distinct_words(text: str) -> set[str]:
+    """`set(words(text))`. Most of what stands between spaces is one plain word, and needs no search."""
+    pieces = set(folded(text).split())
+    mixed = [piece for piece in pieces if not (piece.isalpha() and piece.isascii())]
+    pieces.difference_update(mixed)
+    pieces.update(WORD.findall(" ".join(mixed)))
+    return pieces
+
+
+def plural(noun: str) -> str:
+    """The regular English plural of a noun, or of a phrase that ends in one."""
+    if noun.endswith("y") and noun[-2:-1] not in "aeiou":
+        return f"{noun[:-1]}ies"
+    return noun + ("es" if noun.endswith(("s", "x", "ch", "sh")) else "s")
+
+
 def sentences(text: str, start: int = 0, end: int | None = None) -> list[Span]:
     """Each sentence with its closing marks. A line's end closes one too, and a decimal point does not."""
     return [sentence.span() for sentence in _SENTENCE.finditer(text, start, end)]
