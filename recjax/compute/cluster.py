@@ -1,6 +1,8 @@
 """Several machines through `jax.distributed`. Every process makes the same calls; alone, each of these does nothing."""
 
 import contextlib
+import importlib.util
+import os
 from collections.abc import Iterator
 
 import jax
@@ -8,7 +10,7 @@ import numpy as np
 from jax.experimental import multihost_utils
 from jaxtyping import PyTree
 
-from recjax.errors import ClusterError, require
+from recjax.errors import ClusterError, InputError, require
 
 _BYTES_PER_EXCHANGE = 2**26
 _HEARTBEAT_SECONDS = 60
@@ -22,12 +24,25 @@ def join(coordinator_address: str | None, num_processes: int | None, process_id:
     )
     try:
         jax.distributed.initialize(
-            coordinator_address, num_processes, process_id, heartbeat_timeout_seconds=_HEARTBEAT_SECONDS
+            coordinator_address, num_processes, process_id, _own_devices(), heartbeat_timeout_seconds=_HEARTBEAT_SECONDS
         )
     except ValueError as error:
-        require(
-            False, f"No cluster was detected ({error}) Give --coordinator_address, --num_processes and --process_id."
-        )
+        remedy = "Give --coordinator_address, --num_processes and --process_id"
+        if "KUBERNETES_SERVICE_HOST" in os.environ and not importlib.util.find_spec("kubernetes"):
+            remedy += ", or install recjax with its extra k8s, so that JAX can ask Kubernetes"
+        raise InputError(f"No cluster was detected ({error}) {remedy}.") from error
+
+
+def _own_devices() -> list[int] | None:
+    """Under Slurm and Open MPI, JAX gives each process one GPU. An empty list leaves it all of its machine's.
+
+    That is for a process that has its machine to itself. None is JAX's way.
+    """
+    tasks, machines, neighbours = (
+        int(os.environ.get(name, 1)) for name in ("SLURM_NTASKS", "SLURM_STEP_NUM_NODES", "OMPI_COMM_WORLD_LOCAL_SIZE")
+    )
+    shares_machine = neighbours > 1 if "OMPI_COMM_WORLD_LOCAL_SIZE" in os.environ else tasks > machines
+    return None if shares_machine or os.environ.get("JAX_LOCAL_DEVICE_IDS") else []
 
 
 def is_first() -> bool:

@@ -65,7 +65,6 @@ def parallel(
 
     `AXIS` spans all processes, unless the work is `local` to each.
     """
-    keep_compilations()
     mapped = jax.pmap(function, axis_name=AXIS, donate_argnums=donate, devices=_devices(local))
     if jax.process_count() > 1:
         return mapped  # What is compiled ahead of time cannot take one process's share of an array.
@@ -95,7 +94,6 @@ def _broadcast(local: bool) -> Callable[..., PyTree]:
 
 def replicate(tree: PyTree, local: bool = False) -> PyTree:
     """A copy of `tree` on every device, for a `parallel` function that is as `local`."""
-    keep_compilations()
     return _broadcast(local)(tree, np.zeros(count()))
 
 

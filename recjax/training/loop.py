@@ -88,7 +88,6 @@ class Trained(NamedTuple):
 
 def train(task: Task, schedule: Schedule, seed: int, validate: Callable[[PyTree], float] | None = None) -> Trained:
     """Runs AdamW on `task`. All randomness comes from the seed and the step, so a resumed run equals a whole one."""
-    devices.keep_compilations()
     name, optimizer = type(schedule).__name__, _optimizer(task, schedule)
     steps = min(-(-task.examples // schedule.batch_size), task.steps_per_epoch or task.examples)
     stepper = _Stepper(task, optimizer, min(schedule.batch_size, task.examples), steps, seed)
