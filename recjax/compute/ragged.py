@@ -36,9 +36,13 @@ class Ragged(NamedTuple):
 
     def concatenated(self, rows: Int[np.ndarray, " rows"]) -> Any:
         """The values of these rows, end to end, on the host."""
+        return self.values[self.places(rows)[1]]
+
+    def places(self, rows: Int[np.ndarray, " rows"]) -> tuple[Int[np.ndarray, " values"], Int[np.ndarray, " values"]]:
+        """For each value of these rows in turn: which of them it is in, and its place among `values`."""
         lengths = self.lengths(rows)
-        shifts = self.offsets[rows] - (np.cumsum(lengths) - lengths)
-        return self.values[np.arange(lengths.sum()) + np.repeat(shifts, lengths)]
+        owners = np.arange(len(rows)).repeat(lengths)
+        return owners, np.arange(len(owners)) + (self.offsets[rows] - lengths.cumsum() + lengths)[owners]
 
     def lengths(self, rows: Any) -> Any:
         return self.offsets[rows + 1] - self.offsets[rows]

@@ -1,11 +1,15 @@
 """What known ratings say about a pair that they do not hold, as a few dozen named features."""
 
+import functools
+from typing import NamedTuple
+
 import numpy as np
-from jaxtyping import Float
+from jaxtyping import Float, Int
 from scipy import sparse
 
+from recjax.compute.entries import Entries, product
 from recjax.compute.linear import ridge, scaled, strongest, unit_rows
-from recjax.data.rows import OTHER_SIDE, Rows, membership
+from recjax.data.rows import OTHER_SIDE, SIDES, Rows, membership
 from recjax.ratings.bias import Bias
 from recjax.ratings.model import Ids
 from recjax.text.terms import idf
@@ -80,67 +84,79 @@ def gather(rows: Rows, bias: Bias, frequencies: sparse.csr_array | None, constan
     return arrays
 
 
+class _Graph(NamedTuple):
+    """Users and then items as the nodes of one graph, so that one pass serves both sides of a pair.
+
+    The cosines between nodes, by whom they share, are the product of the two `cosine_factors`. Likewise for how their
+    errors agree.
+    """
+
+    errors: sparse.csr_array
+    sizes: Int[np.ndarray, " nodes"]
+    biases: Float[np.ndarray, " nodes"]
+    cosine_factors: tuple[sparse.csr_array, sparse.csr_array]
+    agreement_factors: tuple[sparse.csr_array, sparse.csr_array]
+
+
 class Evidence:
-    """Gives the features of pairs from what `gather` made. What no pair changes is worked out once."""
+    """Gives the features of pairs from what `gather` made. What no pair changes is worked out once, on first use."""
 
     def __init__(self, arrays: Arrays) -> None:
         self._arrays = arrays
-        self._sizes = {side: np.diff(arrays[side]["links"].indptr) for side in OTHER_SIDE}
-        self._norms = {side: (sizes + 1.0) ** -0.5 for side, sizes in self._sizes.items()}
-        self._onward = {
-            side: {
-                name: scaled(arrays[other][name], self._norms[other], self._norms[side]) for name in ("links", "errors")
-            }
-            for side, other in OTHER_SIDE.items()
-        }
+        further = [f"neighbours.{name}" for name in NEIGHBOUR_FEATURES]
+        self._names = {side: [f"{name}.{side}" for name in (*arrays[side]["names"], *further)] for side in SIDES}
+
+    @functools.cached_property
+    def _graph(self) -> _Graph:
+        user, item = (self._arrays[side] for side in SIDES)
+        links, errors = (
+            sparse.block_array([[None, user[name]], [item[name], None]], format="csr") for name in ("links", "errors")
+        )
+        sizes = np.diff(links.indptr)
+        norms = (sizes + 1.0) ** -0.5
+        biases = np.concatenate([side["statistics"][:, side["names"].index("biases.bias")] for side in (user, item)])
+        factors = ((scaled(matrix, norms), scaled(matrix, norms, norms)) for matrix in (links, errors))
+        return _Graph(errors, sizes, biases, *factors)
 
     def features(self, users: Ids, items: Ids) -> Features:
         """Each feature by name, such as "stars.deviation.user". `BASELINE`, the first, is the bias model's rating."""
-        ids, found = {"user": users, "item": items}, Features()
-        for side, other in OTHER_SIDE.items():
-            names = [*self._arrays[side]["names"], *(f"neighbours.{name}" for name in NEIGHBOUR_FEATURES)]
-            columns = np.hstack(
-                [self._arrays[side]["statistics"][ids[side]], self._neighbours(side, ids[side], ids[other])]
-            )
-            found |= {f"{name}.{side}": column for name, column in zip(names, columns.T, strict=True)}
-        return {BASELINE: found["biases.bias.user"] + found["biases.bias.item"]} | found
-
-    def _neighbours(self, side: str, owners: Ids, partners: Ids) -> Float[np.ndarray, "pairs 6"]:
-        """For items, say: how this user rated the items that share reviewers with this one, and those items' biases."""
-        own, other, constants = (self._arrays[name] for name in (side, OTHER_SIDE[side], "constants"))
-        prior, squared_prior = constants["similarity_prior"], constants["squared_similarity_prior"]
-        biases, scale = own["statistics"][:, own["names"].index("biases.bias")], constants["similarity_scale"]
-        result, order = np.zeros((len(owners), len(NEIGHBOUR_FEATURES)), np.float32), np.argsort(owners)
+        nodes, found = items + len(self._arrays["user"]["statistics"]), Features()
+        owners, partners = np.concatenate([users, nodes]), np.concatenate([nodes, users])
+        near, order = np.zeros((len(owners), len(NEIGHBOUR_FEATURES)), np.float32), np.argsort(owners)
         for first in range(0, len(order), _PAIRS_PER_BLOCK):
             block = order[first : first + _PAIRS_PER_BLOCK]
-            distinct, places = np.unique(owners[block], return_inverse=True)
-            cosines, correlations = (
-                scaled(own[name][distinct], rows=self._norms[side][distinct]) @ onward
-                for name, onward in self._onward[side].items()
-            )
-            cosines.data[cosines.indices == np.repeat(distinct, np.diff(cosines.indptr))] = 0
-            rated = other["errors"][partners[block]].tocoo()
-            similarity, agreement = (
-                _entries(matrix, places[rated.row], rated.col) for matrix in (cosines, correlations)
-            )
+            near[block] = self._neighbours(owners[block], partners[block])
+        for side, ids, own in (("user", users, near[: len(users)]), ("item", items, near[len(users) :])):
+            found.update(zip(self._names[side], (*self._arrays[side]["statistics"][ids].T, *own.T), strict=True))
+        return {BASELINE: found["biases.bias.user"] + found["biases.bias.item"]} | found
 
-            def total(values: np.ndarray, pairs: np.ndarray = rated.row, count: int = len(block)) -> np.ndarray:
-                return np.bincount(pairs, values, count)
+    def _neighbours(self, owners: Ids, partners: Ids) -> Float[np.ndarray, "pairs 6"]:
+        """For an item, say: how this user rated the items that share reviewers with it, and those items' biases."""
+        graph, constants = self._graph, self._arrays["constants"]
+        prior, squared_prior = constants["similarity_prior"], constants["squared_similarity_prior"]
+        scale = constants["similarity_scale"]
+        distinct, places = np.unique(owners, return_inverse=True)
+        cosines, correlations = (
+            product(left, distinct, right) for left, right in (graph.cosine_factors, graph.agreement_factors)
+        )
+        cosines.values[cosines.columns == distinct[cosines.rows]] = 0
+        rated = Entries.of(graph.errors, partners)
+        similarity, agreement = (each.at(places[rated.rows], rated.columns) for each in (cosines, correlations))
 
-            squared = cosines.power(2)
-            result[block] = np.column_stack(
-                [
-                    total(similarity * rated.data) / (total(similarity) + prior),
-                    total(similarity**2 * rated.data) / (total(similarity**2) + squared_prior),
-                    total(agreement * rated.data) / (total(np.abs(agreement)) + prior),
-                    np.log1p(scale * total(similarity)),
-                    np.log1p(scale * total(similarity) / (self._sizes[OTHER_SIDE[side]][partners[block]] + 1)),
-                    (squared @ biases / (squared.sum(1) + squared_prior))[places],
-                ]
-            )
-        return result
+        def total(values: np.ndarray) -> np.ndarray:
+            return np.bincount(rated.rows, values, len(owners))
 
-
-def _entries(matrix: sparse.csr_array, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
-    matrix.sum_duplicates()  # In order, a row is searched by bisection.
-    return np.asarray(matrix[rows, columns]) if len(rows) else np.zeros(0)
+        squared, summed = cosines.values**2, total(similarity)
+        biases, weights = (
+            np.bincount(cosines.rows, each, len(distinct))
+            for each in (squared * graph.biases[cosines.columns], squared)
+        )
+        features = [
+            total(similarity * rated.values) / (summed + prior),
+            total(similarity**2 * rated.values) / (total(similarity**2) + squared_prior),
+            total(agreement * rated.values) / (total(np.abs(agreement)) + prior),
+            np.log1p(scale * summed),
+            np.log1p(scale * summed / (graph.sizes[partners] + 1)),
+            (biases / (weights + squared_prior))[places],
+        ]
+        return np.array(features).T

@@ -11,6 +11,7 @@ import numpy as np
 from jaxtyping import Array, Float, Int, PyTree
 from scipy import sparse
 
+from recjax.compute.devices import Resident
 from recjax.compute.precision import matmul
 from recjax.data.items import last_rows
 from recjax.data.rows import SIDES, Rows
@@ -196,11 +197,13 @@ class Stacked(BiasedRatingModel, Ablatable):
         return Fit(self, arrays | own | {"units": units._asdict()})
 
     def precomputed(self, arrays: Arrays) -> Arrays:
-        return arrays if "reader" in arrays else arrays | {"reader": Evidence(arrays["evidence"])}
+        if "reader" in arrays:
+            return arrays
+        return arrays | {"reader": Evidence(arrays["evidence"]), "params": Resident(arrays["params"])}
 
     def _probabilities(self, arrays: Arrays, features: Features) -> Float[np.ndarray, "pairs levels"]:
         levels: np.ndarray = arrays["levels"]
-        inputs = np.column_stack([features[name] for name in arrays["inputs"]])
+        inputs = np.array([features[name] for name in arrays["inputs"]]).T
         familiar = [features[name] >= lowest for name, lowest in arrays["lowest_inputs"].items()]
         trust = arrays["trust"] * np.all([np.ones(len(inputs), bool), *familiar], axis=0)[:, None]
         mixture = np.zeros((len(inputs), len(levels)))
@@ -215,7 +218,8 @@ class Stacked(BiasedRatingModel, Ablatable):
         return mixture
 
     def _forecast(self, arrays: Arrays, users: Ids, items: Ids) -> Float[np.ndarray, "pairs levels"]:
-        mixture = self._probabilities(arrays, self.precomputed(arrays)["reader"].features(users, items))
+        arrays = self.precomputed(arrays)
+        mixture = self._probabilities(arrays, arrays["reader"].features(users, items))
         if "own_levels" in arrays:
             own = np.asarray(arrays["own_levels"][users, items], int)
             rated = np.flatnonzero(own)

@@ -14,6 +14,7 @@ from scipy import sparse
 
 from recjax.compute.blocks import padded
 from recjax.compute.devices import Resident
+from recjax.compute.precision import Dense, matmul
 from recjax.compute.ragged import Ragged
 from recjax.compute.top_k import Scores
 from recjax.data.rows import SIDES, Rows, membership
@@ -32,9 +33,6 @@ _POOL = 1024
 _STEPS_PER_EPOCH = 500
 _TRUSTS = (1.0, 0.75, 0.5, 0.25)
 _FREE = ("inputs", "outputs", "biases")
-# By default a TPU rounds the factors of a float32 product to bfloat16.
-_Dense = functools.partial(nn.Dense, precision="highest")
-_product = functools.partial(jnp.matmul, precision="highest")
 
 
 class Bags(NamedTuple):
@@ -71,7 +69,7 @@ class GatedRanker(nn.Module):
         shape = len(log_shares), config.factors
         inputs, outputs = (
             self.param(name, nn.initializers.normal(0.02), shape)
-            + _Dense(
+            + Dense(
                 config.factors, use_bias=False, kernel_init=nn.initializers.normal(0.02), name=f"{name}_projection"
             )(facts["embeddings"])
             for name in ("inputs", "outputs")
@@ -85,8 +83,8 @@ class GatedRanker(nn.Module):
             for bags, total in zip((user, item), totals, strict=True)
         ]
         summary = loop.dropout(jnp.concatenate(summaries, axis=1), config.dropout, keys)
-        hidden = nn.silu(_Dense(2 * config.factors)(jnp.concatenate([summary, sizes], axis=1)))
-        context = _Dense(config.factors)(jnp.concatenate([hidden, summary], axis=1)) * config.uses("softmax")
+        hidden = nn.silu(Dense(2 * config.factors)(jnp.concatenate([summary, sizes], axis=1)))
+        context = Dense(config.factors)(jnp.concatenate([hidden, summary], axis=1)) * config.uses("softmax")
 
         ids, own = (jnp.concatenate(both, axis=1) for both in zip(user, item, strict=True))
         shared = jnp.concatenate([item.count_of(user.ids), user.count_of(item.ids)], axis=1)
@@ -94,7 +92,7 @@ class GatedRanker(nn.Module):
         mixture = Mixture(context, outputs, biases, ids, own)
         lift = jax.lax.stop_gradient(mixture.logits(ids)) - log_shares[ids]
         entries = jnp.stack([jnp.log1p(own), jnp.log1p(shared), is_item, log_shares[ids] / 3 + 2, lift / 2], axis=-1)
-        gates = nn.silu(_Dense(config.gate_width)(entries) + _Dense(config.gate_width)(sizes)[:, None])
+        gates = nn.silu(Dense(config.gate_width)(entries) + Dense(config.gate_width)(sizes)[:, None])
         logs = (gates * self.param("gate", nn.initializers.normal(0.1), (config.gate_width,))).sum(-1)
         weights = own / (jnp.where(is_item, totals[1], totals[0]) + 5) * jnp.exp(jnp.minimum(logs, 10))
         return mixture._replace(weights=weights * config.uses("gate"))
@@ -159,7 +157,7 @@ class Gated(UsesEncoder, NeuralRationaleModel, Ablatable):
             others = [Bags(bags.ids, jnp.maximum(bags.counts - own.count_of(bags.ids), 0)) for bags in histories]
             mixture: Any = module.apply({"params": params}, data["facts"], *others, batch["key"])
             pool, log_weights = _pool(data["by_use"], batch["offset"][0])
-            logits = _product(mixture.context, mixture.outputs[pool].T) + (mixture.biases[pool] + log_weights)
+            logits = matmul(mixture.context, mixture.outputs[pool].T) + (mixture.biases[pool] + log_weights)
             predicted = jnp.exp(jnp.minimum(mixture.logits(own.ids) - nn.logsumexp(logits, axis=1, keepdims=True), 0))
             probabilities = (predicted + Bags(mixture.ids, mixture.weights).count_of(own.ids)) / (
                 1 + mixture.weights.sum(1, keepdims=True)
@@ -241,7 +239,7 @@ def _probabilities(module: GatedRanker, widths: tuple[int, int]) -> Callable[[Py
     def probabilities(arrays: PyTree, pairs: tuple[Ids, Ids]) -> Array:
         histories = map(_bags, (arrays["user"], arrays["item"]), pairs, widths)
         mixture: Any = module.apply({"params": arrays["params"]}, arrays["facts"], *histories)
-        predicted = nn.softmax(_product(mixture.context, mixture.outputs.T) + mixture.biases)
+        predicted = nn.softmax(matmul(mixture.context, mixture.outputs.T) + mixture.biases)
         return predicted.at[jnp.arange(len(predicted))[:, None], mixture.ids].add(mixture.weights)
 
     return probabilities

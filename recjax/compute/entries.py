@@ -1,0 +1,53 @@
+"""A few rows of a sparse matrix or product, without SciPy's fixed cost of a tenth of a millisecond for each step."""
+
+from typing import NamedTuple
+
+import numpy as np
+from jaxtyping import Float, Int
+from scipy import sparse
+
+from recjax.compute.ragged import Ragged
+
+_FEW_TERMS = 8192
+_COLUMNS_PER_TERM = 8
+
+
+class Entries(NamedTuple):
+    """A sparse matrix's entries, row by row."""
+
+    rows: Int[np.ndarray, " entries"]
+    columns: Int[np.ndarray, " entries"]
+    values: Float[np.ndarray, " entries"]
+
+    @classmethod
+    def of(cls, matrix: sparse.csr_array, rows: Int[np.ndarray, " rows"]) -> "Entries":
+        """Those of `matrix[rows]`."""
+        owners, places = Ragged(matrix.indptr, None).places(rows)
+        return cls(owners, matrix.indices[places], matrix.data[places])
+
+    def at(self, rows: Int[np.ndarray, " asked"], columns: Int[np.ndarray, " asked"]) -> Float[np.ndarray, " asked"]:
+        """The values at these places, and 0 where there is none. Each row's columns must be in order."""
+        if not len(self.rows):
+            return np.zeros(len(rows))
+        keys, asked = _keys(self.rows, self.columns), _keys(rows, columns)
+        places = np.minimum(np.searchsorted(keys, asked), len(keys) - 1)
+        return np.where(keys[places] == asked, self.values[places], 0)
+
+
+def product(left: sparse.csr_array, rows: Int[np.ndarray, " rows"], right: sparse.csr_array) -> Entries:
+    """`left[rows] @ right`, with each row's columns in order.
+
+    SciPy also clears an array as wide as `right`. Where the terms are few beside that, sorting them is faster.
+    """
+    first = Entries.of(left, rows)
+    if Ragged(right.indptr, None).lengths(first.columns).sum() > _FEW_TERMS + right.shape[1] // _COLUMNS_PER_TERM:
+        whole = left[rows] @ right
+        whole.sort_indices()
+        return Entries(np.repeat(np.arange(len(rows)), np.diff(whole.indptr)), whole.indices, whole.data)
+    second = Entries.of(right, first.columns)
+    keys, places = np.unique(_keys(first.rows[second.rows], second.columns), return_inverse=True)
+    return Entries(keys >> 32, keys & 0xFFFFFFFF, np.bincount(places, first.values[second.rows] * second.values))
+
+
+def _keys(rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
+    return np.asarray(rows.astype(np.int64, copy=False) << 32 | columns)
