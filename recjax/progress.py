@@ -17,31 +17,44 @@ class Advance(Protocol):
 
 @contextlib.contextmanager
 def track(description: str, total: float | None) -> Iterator[Advance]:
-    """Yields `advance(amount, note)`, which reports `amount` more of `total` as done."""
+    """Yields `advance(amount, note)`, which reports `amount` more of `total` as done.
+
+    There is no bar for a single step, or where `log` is set to show errors alone.
+    """
+    if total == 1 or log.level >= logging.ERROR or not _has_screen():
+        yield _lines(description, total)
+        return
     from rich import console, progress
 
-    screen = console.Console(stderr=True)
-    visible = screen.is_terminal or screen.is_jupyter
     bar = progress.Progress(
         progress.TextColumn("{task.description}", markup=False),
         progress.BarColumn(),
         progress.TaskProgressColumn(),
         progress.TimeRemainingColumn(),
-        console=screen,
+        console=console.Console(stderr=True),
         transient=True,
         redirect_stdout=False,
     )
     task = bar.add_task(description, total=total)
-    logged = time.monotonic()
+    with bar:
+        yield lambda amount, note="": bar.update(task, advance=amount, description=f"{description} {note}".strip())
+
+
+def _has_screen() -> bool:
+    from rich import console
+
+    screen = console.Console(stderr=True)
+    return screen.is_terminal or screen.is_jupyter
+
+
+def _lines(description: str, total: float | None) -> Advance:
+    logged, done = time.monotonic(), 0.0
 
     def advance(amount: float, note: str = "") -> None:
-        nonlocal logged
-        title = f"{description} {note}".strip()
-        bar.update(task, advance=amount, description=title)
-        if not visible and time.monotonic() - logged > _SECONDS_BETWEEN_LINES:
-            logged = time.monotonic()
-            state = bar.tasks[0]
-            log.info("%s: %s", title, f"{state.percentage:.0f}%" if total else f"{state.completed:,.0f}")
+        nonlocal logged, done
+        done += amount
+        if time.monotonic() - logged > _SECONDS_BETWEEN_LINES:
+            logged, title = time.monotonic(), f"{description} {note}".strip()
+            log.info("%s: %s", title, f"{min(done / total, 1):.0%}" if total else f"{done:,.0f}")
 
-    with bar if visible else contextlib.nullcontext():
-        yield advance
+    return advance

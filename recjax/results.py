@@ -392,6 +392,8 @@ class SimilarItem:
 class Similar(_Shown):
     """The items that are most like one, the nearest first."""
 
+    macro = "similar"
+
     item: str
     items: list[SimilarItem]
     title: str | None

@@ -58,7 +58,9 @@ def _own_opinions(model: Prepared, histories: Histories) -> Opinions:
     if fit is None or not len(histories.rows.texts.written()):
         return tallies.opinions.take(np.zeros(0, int))
     return Opinions.of(
-        fit.model.find(fit.arrays, histories.rows.texts, leanings(histories.rows.ratings, histories.rows.scale)),
+        fit.model.find_for_request(
+            fit.arrays, histories.rows.texts, leanings(histories.rows.ratings, histories.rows.scale)
+        ),
         tallies.aspects,
     )
 

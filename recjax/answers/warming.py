@@ -1,5 +1,6 @@
 """Doing ahead of time what the first requests would wait for. A server does; a single command has no need to."""
 
+import contextlib
 import time
 
 import numpy as np
@@ -7,11 +8,12 @@ import numpy as np
 from recjax.answers import lists, lookups
 from recjax.answers.prepared import Prepared
 from recjax.answers.query import Query
+from recjax.errors import InputError
 from recjax.io.posted import history_of
 from recjax.pipeline.registry import RATINGS, TOP_N
 
 _MOST_ITEMS = 2000
-_TEXTS = ("The quality is great, but the price is too high.", "Bought one last week, seems fine so far, no issues")
+_TEXTS = ("The quality is great, but the price is too high.", "Die Qualität ist sehr gut, und der Preis auch.")
 
 
 def warm(model: Prepared) -> None:
@@ -26,7 +28,8 @@ def warm(model: Prepared) -> None:
             lookups.predict(model, [user], [item])
         if TOP_N in model.fits:
             lists.recommend(model, Query([user]))
-            lists.recommend(model, Query(history=history))
+            with contextlib.suppress(InputError):  # Without the multilingual encoder, all else can still be answered.
+                lists.recommend(model, Query(history=history))
 
 
 def prepare_cards(model: Prepared, seconds: float) -> None:

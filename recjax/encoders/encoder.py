@@ -18,6 +18,7 @@ from recjax.compute.precision import resolve
 from recjax.data.rows import Rows
 from recjax.encoders import batches, pretrained
 from recjax.encoders.cache import VectorCache, text_keys
+from recjax.encoders.packing import pack
 from recjax.encoders.transformer import FlaxAlbertModel, FlaxBertModel
 from recjax.errors import require, require_at_least, require_choice
 from recjax.training.model import Model
@@ -28,6 +29,7 @@ PRECISIONS = ("float32", "bfloat16", "int8")
 _TEXTS_PACKED_TOGETHER = 4096
 _SECONDS_BETWEEN_SHARDS = 5
 _STEADY_CHARACTERS = 32
+_FEW_TOKENS = 128
 
 
 class Encoded(NamedTuple):
@@ -86,6 +88,18 @@ class Encoder:
             params = functools.partial(_pretrained_params, self.files)
             tables += _saved(self._run(params, texts, keys, share, missing), cache)
         return self._in_order(tables, keys)
+
+    def encode_few(self, texts: Sequence[str]) -> Float[np.ndarray, "texts hidden"]:
+        """The vectors of a request's short texts, past the cache. Up to 64 tokens a text, they share one shape."""
+        files, dtype = self.files, "float32" if isinstance(self.files.module(), FlaxAlbertModel) else self.dtype
+        forward = functools.partial(_compiled(files, dtype, self.pooling), _pretrained_params(files, dtype))
+        vectors = np.zeros((len(texts), files.config.hidden_size), np.float32)
+        ids = [np.array(encoding.ids, np.int32) for encoding in self.tokenize(texts)]
+        for batch, places in pack(ids, _FEW_TOKENS, devices.count()):
+            numbers, rows, slots, _ = np.array(places).T
+            pooled = np.asarray(forward(devices.split(batch))[0])
+            vectors[numbers] = pooled.reshape(-1, *pooled.shape[2:])[rows, slots]
+        return vectors
 
     def encode_with(self, params: PyTree, texts: Sequence[str]) -> Float[np.ndarray, "texts hidden"]:
         """The vectors of `texts` under other parameters than the pretrained ones, past the cache."""

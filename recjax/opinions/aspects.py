@@ -66,6 +66,12 @@ class Aspects(OpinionModel):
                 advance(len(block))
         return renumbered(tables, blocks) if tables else SCHEMA.empty_table()
 
+    def find_for_request(self, arrays: Arrays, texts: Sequence[str], ratings: Leanings) -> pa.Table:
+        other = arrays.get("multilingual")
+        return self.find(
+            arrays | {"multilingual": other | {multilingual.UNCACHED: True} if other else {}}, texts, ratings
+        )
+
     def _has_enough(self, foreign: np.ndarray, languages: np.ndarray) -> bool:
         return len(foreign) >= max(1, self.foreign_share * int((languages != UNTOLD).sum()))
 

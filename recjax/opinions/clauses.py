@@ -140,27 +140,45 @@ def with_phrase(clauses: Clauses, phrases: Sequence[str]) -> Bool[np.ndarray, " 
     return np.bincount(clauses.owners[find_phrases(clauses, phrases).places], minlength=len(clauses)) > 0
 
 
-def find_phrases(clauses: Clauses, phrases: Sequence[str]) -> Matches:
-    """The phrases in the clauses, in order. Where matches overlap, the earliest and then the longest holds."""
+class _Level(NamedTuple):
+    """One depth of a trie: its sorted edges, each a node above and a word, and the phrase that ends there or -1."""
+
+    edges: Int[np.ndarray, " nodes"]
+    endings: Int[np.ndarray, " nodes"]
+
+
+@functools.lru_cache(maxsize=32)
+def _trie(phrases: tuple[str, ...]) -> tuple[dict[str, int], list[_Level]]:
+    """The phrases' words, numbered from 1, and the levels of their trie."""
     split = [segment.words(phrase) for phrase in phrases]
     numbers = {word: number for number, word in enumerate(dict.fromkeys(w for words in split for w in words), start=1)}
-    known = np.array([numbers.get(word, 0) for word in clauses.words], np.int32)[clauses.tokens]
-    # A trie, a level at a time: `nodes` has each phrase's node so far, and `states` each open match's.
-    places = np.flatnonzero(known)
-    states, nodes = np.zeros(len(places), np.int64), np.zeros(len(split), np.int64)
-    found, lengths = np.full(len(known), -1, np.int32), np.zeros(len(known), np.int8)
+    nodes, levels = np.zeros(len(split), np.int64), []
     for depth in range(max(map(len, split), default=0)):
         going = np.array([n for n, words in enumerate(split) if len(words) > depth])
-        edges = nodes[going] * (len(numbers) + 1) + [numbers[split[n][depth]] for n in going]
-        level, nodes[going] = np.unique(edges, return_inverse=True)
+        keys = nodes[going] * (len(numbers) + 1) + [numbers[split[n][depth]] for n in going]
+        edges, nodes[going] = np.unique(keys, return_inverse=True)
+        endings, ended = np.full(len(edges), -1), [n for n in going[::-1] if len(split[n]) == depth + 1]
+        endings[nodes[ended]] = ended
+        levels.append(_Level(edges, endings))
+    return numbers, levels
+
+
+def find_phrases(clauses: Clauses, phrases: Sequence[str]) -> Matches:
+    """The phrases in the clauses, in order. Where matches overlap, the earliest and then the longest holds."""
+    numbers, levels = _trie(tuple(phrases))
+    known = np.array([numbers.get(word, 0) for word in clauses.words], np.int32)[clauses.tokens]
+    # `states` has the node that each open match has reached.
+    places = np.flatnonzero(known)
+    states = np.zeros(len(places), np.int64)
+    found, lengths = np.full(len(known), -1, np.int32), np.zeros(len(known), np.int8)
+    for depth, (edges, endings) in enumerate(levels):
+        if not len(places):
+            break
         keys = states * (len(numbers) + 1) + (clauses.near(known, places, depth) if depth else known[places])
-        states = np.minimum(np.searchsorted(level, keys), len(level) - 1)
-        places, states = places[level[states] == keys], states[level[states] == keys]
-        ending = np.full(len(level), -1)
-        ended = [n for n in going[::-1] if len(split[n]) == depth + 1]
-        ending[nodes[ended]] = ended
-        whole = ending[states] >= 0
-        found[places[whole]], lengths[places[whole]] = ending[states[whole]], depth + 1
+        states = np.minimum(np.searchsorted(edges, keys), len(edges) - 1)
+        places, states = places[edges[states] == keys], states[edges[states] == keys]
+        whole = endings[states] >= 0
+        found[places[whole]], lengths[places[whole]] = endings[states[whole]], depth + 1
     places = np.flatnonzero(lengths)
     covered = np.maximum.accumulate(np.append(0, places + lengths[places]))[:-1]
     places = places[places >= covered]

@@ -71,3 +71,7 @@ class OpinionModel(Model):
     @abc.abstractmethod
     def find(self, arrays: Arrays, texts: Sequence[str], ratings: Leanings) -> pa.Table:
         """The opinions in `texts`, as `SCHEMA` has them. `ratings` are their `leanings`, which may all be NaN."""
+
+    def find_for_request(self, arrays: Arrays, texts: Sequence[str], ratings: Leanings) -> pa.Table:
+        """`find`, for texts that come with a request: nothing is fetched or learned for them, and none is kept."""
+        return self.find(arrays, texts, ratings)

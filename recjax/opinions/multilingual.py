@@ -1,6 +1,7 @@
 """Opinions in some fifty languages, through an encoder that gives a clause and its translation like vectors."""
 
 import collections
+import functools
 import itertools
 from collections.abc import Sequence
 
@@ -33,6 +34,7 @@ CONSTANTS = {
     "aspect_from": 0.15,
     "cosine": 0.92,
 }
+UNCACHED = "uncached"  # Set among the arrays, it keeps the texts out of the vector cache.
 
 _MOST_TOKENS = 64
 _MOST_REVIEWS = 3000
@@ -72,8 +74,19 @@ _STATEMENTS = {
 
 
 def _vectors(arrays: Arrays, texts: Sequence[str]) -> Float[np.ndarray, "texts hidden"]:
-    vectors = Encoder(arrays["encoder"], "mean", _MOST_TOKENS, None, arrays["revision"]).encode(texts).vectors
+    encoder = Encoder(arrays["encoder"], "mean", _MOST_TOKENS, None, arrays["revision"])
+    vectors = encoder.encode_few(texts) if arrays.get(UNCACHED) else encoder.encode(texts).vectors
     return np.asarray(vectors / np.maximum(np.linalg.norm(vectors, axis=1, keepdims=True), 1e-9))
+
+
+@functools.lru_cache(maxsize=2)
+def _anchors(encoder: str, revision: str, uncached: bool) -> tuple[list[str], Float[np.ndarray, "anchors hidden"]]:
+    """The key and the vector of each aspect's English name, and with the key "" those of words that are no aspect."""
+    anchors = dict.fromkeys(sorted({*NO_ASPECTS, *english.SYNONYM, *english.FILLERS, *english.LEANING}), "")
+    anchors |= {concept.nouns.partition(",")[0]: concept.key for concept in CONCEPTS if concept.nouns}
+    return list(anchors.values()), _vectors(
+        {"encoder": encoder, "revision": revision, UNCACHED: uncached}, list(anchors)
+    )
 
 
 def _clauses(texts: Sequence[str]) -> tuple[Clauses, list[str]]:
@@ -127,14 +140,13 @@ def _listed_aspects(arrays: Arrays, clauses: Clauses) -> dict[str, tuple[str, bo
     Past the word lists, a word counts if its vector is all but that of the aspect's English name. The key is "" for one
     that is so near a word that is no aspect.
     """
-    anchors = dict.fromkeys(sorted({*NO_ASPECTS, *english.SYNONYM, *english.FILLERS, *english.LEANING}), "")
-    anchors |= {concept.nouns.partition(",")[0]: concept.key for concept in CONCEPTS if concept.nouns}
+    keys, anchors = _anchors(arrays["encoder"], arrays["revision"], UNCACHED in arrays)
     uses = np.bincount(clauses.tokens, minlength=len(clauses.words))
     common = [clauses.words[number] for number in np.argsort(-uses, kind="stable")]
     unlisted = [
         word for word in common[:_MOST_WORDS] if word not in FOREIGN_ASPECTS and len(word) > 3 and word.isalpha()
     ]
-    cosines, keys = _vectors(arrays, unlisted) @ _vectors(arrays, list(anchors)).T, list(anchors.values())
+    cosines = _vectors(arrays, unlisted) @ anchors.T
     found = {
         word: (keys[row.argmax()], True)
         for word, row in zip(unlisted, cosines, strict=True)

@@ -11,7 +11,7 @@ from jaxtyping import Bool, Float, Int
 from recjax.compute.blocks import evenly_spaced
 from recjax.opinions.clauses import find_phrases
 from recjax.opinions.grammar import Class, Parsed
-from recjax.text import english
+from recjax.text import english, segment
 from recjax.text.english_aspects import (
     BREAKAGE,
     CONCEPTS,
@@ -58,12 +58,7 @@ def _listed(words: str) -> list[str]:
 
 
 def _forms(noun: str) -> list[str]:
-    plural = (
-        noun[:-1] + "ies"
-        if re.search("[^aeiou]y$", noun)
-        else noun + ("es" if re.search("(s|x|ch|sh)$", noun) else "s")
-    )
-    return [noun, plural]
+    return [noun, segment.plural(noun)]
 
 
 def _is_judged(parsed: Parsed, stated: np.ndarray, firsts: np.ndarray, lasts: np.ndarray) -> Bool[np.ndarray, " terms"]:

@@ -97,10 +97,15 @@ def learn(parsed: Parsed, stated: np.ndarray, ratings: Leanings) -> Arrays:
     }
 
 
+@functools.lru_cache(maxsize=2)
+def _numbered(words: tuple[str, ...]) -> dict[str, int]:
+    return {word: number for number, word in enumerate(words)}
+
+
 def learned_scores(arrays: Arrays, parsed: Parsed) -> Float[np.ndarray, " tokens"]:
     if not arrays:
         return np.zeros(len(parsed.classes), np.float32)
-    numbers, known = {word: number for number, word in enumerate(arrays["words"])}, arrays["pairs"]
+    numbers, known = _numbered(tuple(arrays["words"])), arrays["pairs"]
     ids = np.array([numbers.get(word, len(numbers)) for word in parsed.clauses.words], np.int64)
     singles, pairs = _keys(parsed, ids, len(numbers))
     places = np.searchsorted(known, pairs)

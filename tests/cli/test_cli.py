@@ -28,7 +28,7 @@ def test_the_default_models_verbs(run, model_dir, shop, shop_file, tmp_path):
     assert [(line["known_user"], len(line["items"])) for line in lists] == [(True, 3), (False, 3)]
     assert (
         list(lists[0]["items"][0])
-        == "item score prediction rationales complaints quotes aspects title because popular".split()
+        == "item score prediction rationales complaints quotes aspects title because popular new".split()
     )
     assert {len(line["rationales"]) for line in run("rank", model_dir=model_dir, pairs=shop_file, k=7)} == {7}
     assert run("inspect", data=shop_file)[0]["reviews"] == len(shop)
