@@ -54,17 +54,20 @@ setup(
     extras_require={
         "cuda": ["jax[cuda12]"],
         "tpu": ["jax[tpu]"],
+        "k8s": ["jax[k8s]"],
         "dev": [
             "httpx",
             "hypothesis",
             "import-linter",
             "mypy",
             "nbformat",
+            "pip",
             "playwright",
             "pytest",
             "pytest-xdist",
             "pytrec-eval-terrier",
             "ruff",
+            "setuptools>=70.1",
         ],
     },
 )

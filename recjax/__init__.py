@@ -25,6 +25,7 @@ _PUBLIC = {
     "rationales.model": ("bpr_loss",),
     "recommender": ("Recommender",),
     "report.page": ("write_report",),
+    "server.process": ("serve",),
     "report.study": ("write_study",),
 }
 _HOMES = {name: module for module, names in _PUBLIC.items() for name in names}

@@ -8,6 +8,10 @@ class InputError(ValueError):
     """Something that the user can mend. The message names the cause and the remedy."""
 
 
+class EmptyTableError(InputError):
+    """A source has no rows."""
+
+
 class ClusterError(RuntimeError):
     """Another process of a run on several machines has stopped."""
 
@@ -16,6 +20,11 @@ def require(condition: object, message: str) -> None:
     """Raises `InputError(message)` unless `condition` holds."""
     if not condition:
         raise InputError(message)
+
+
+def require_rows(condition: object, source: object, detail: str = "") -> None:
+    if not condition:
+        raise EmptyTableError(f"{source} is empty{detail}.")
 
 
 def require_choice(name: str, value: object, choices: Collection[str]) -> None:

@@ -6,12 +6,13 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
 
 from recjax.answers import lists, lookups
 from recjax.answers.prepared import Prepared
 from recjax.answers.query import Query
-from recjax.compute import devices
+from recjax.answers.similar import similar
 from recjax.data.reviews import Reviews
 from recjax.data.rows import OTHER_SIDE, Rows
 from recjax.errors import require, whole_number
@@ -41,6 +42,7 @@ from recjax.results import (
     Recommendations,
     Results,
     ReviewOpinions,
+    Similar,
     Summary,
 )
 from recjax.training.model import Fit, Model
@@ -85,7 +87,6 @@ class Recommender:
 
     @classmethod
     def load(cls, folder: PathLike) -> "Recommender":
-        devices.keep_compilations()
         return cls(*storage.load(Path(folder).expanduser()))
 
     def save(self, folder: PathLike) -> None:
@@ -133,18 +134,26 @@ class Recommender:
         rating_scale: Any = None,
         date_order: str | None = None,
     ) -> "Recommender":
-        """A new model with further events, or without the users in `forget`. It learns again what has gone stale."""
-        require((reviews is None) != (forget is None), "Give either new reviews or the users to forget.")
+        """A new model with further events or `items`, or without the users in `forget`. It relearns what is stale."""
+        require(reviews is None or forget is None, "Give either new reviews or the users to forget.")
+        require(
+            any(each is not None for each in (reviews, forget, items)),
+            "Give either new reviews or the users to forget, or else a table of items.",
+        )
         own = columns if items is None else without_details(columns)
-        if reviews is None:
-            trained = updating.forget(self._trained, read_ids(forget, "user", own, self.reviews))
-        else:
+
+        def described(table: Reviews) -> Reviews:
+            return table if items is None else with_items(table, items, columns, adding=True)
+
+        if forget is not None:
+            trained = updating.forget(self._trained, read_ids(forget, "user", own, self.reviews), described)
+        elif reviews is not None:
             more = read_reviews(
                 reviews, columns=own, rating_scale=rating_scale, date_order=date_order, like=self.reviews
             )
-            trained = updating.add(self._trained, more)
-        if items is not None:
-            trained = dataclasses.replace(trained, reviews=with_items(trained.reviews, items, columns))
+            trained = updating.add(self._trained, more, described)
+        else:
+            trained = updating.add(self._trained, self.reviews.take(np.zeros(0, int)), described)
         return Recommender(trained, self._origin, updated=True)
 
     def with_titles(self, items: Any, title_column: str | None = None) -> "Recommender":
@@ -165,6 +174,10 @@ class Recommender:
         """A list for each person in `query`, without the items that they have had."""
         return lists.recommend(self.prepared, query)
 
+    def stream(self, query: Query) -> Iterator[Recommendations]:
+        """`answer`, a list at a time, in bounded memory."""
+        return lists.stream(self.prepared, query)
+
     def recommend(self, user: str, k: int = 10, **options: Any) -> Recommendations:
         """One user's list. The options are those of `recommend_all`."""
         return self.recommend_all([user], k, **options)[0]
@@ -172,14 +185,30 @@ class Recommender:
     def recommend_all(self, users: Any = None, k: int = 10, **options: Any) -> Results[Recommendations]:
         """`answer`, for a query whose parts may be files or tables.
 
-        The options are `history`, `candidates`, `exclude` and `reasons`, as in `Query`, and `columns`, which has the
+        The options are the other fields of `Query`; `all_users`, in place of `users`; and `columns`, which has the
         names of those tables' columns where they are unusual.
         """
-        return self.answer(Query.read(self.reviews, users, k, **options))
+        return self.answer(self.query(users, k, **options))
+
+    def query(self, users: Any = None, k: int = 10, *, all_users: bool = False, **options: Any) -> Query:
+        """The `Query` that the arguments of `recommend_all` describe."""
+        require(users is None or not all_users, "Give either some users or all_users.")
+        require(users is not None or all_users or options.get("history") is not None, "Give users, a history, or both.")
+        query = Query.read(self.reviews, users, k, **options)
+        return dataclasses.replace(query, users=self.rows.user_ids.ids.to_pylist()) if all_users else query
 
     def top_items(self, users: Any = None, k: int = 10, **options: Any) -> pa.Table:
         """The lists of `recommend_all` alone, for many users at once: a table of user, rank from 1, item and score."""
-        return lists.top_items(self.prepared, Query.read(self.reviews, users, k, **options))
+        return lists.top_items(self.prepared, self.query(users, k, **options))
+
+    def similar(self, item: str, k: int = 10, **filters: Any) -> Similar:
+        """The items most like this one. The filters are `candidates`, `exclude`, `category` and `want`."""
+        return list(self.similar_all([item], k, **filters))[0]
+
+    def similar_all(self, items: Any = None, k: int = 10, **filters: Any) -> Iterator[Similar]:
+        """`similar` for each of `items` in turn, or for every item."""
+        ids = self.rows.item_ids.ids.to_pylist() if items is None else read_ids(items, "item", None, self.reviews)
+        return similar(self.prepared, ids, Query.read(self.reviews, None, k, **filters))
 
     def predict(self, pairs: Any, *, columns: Columns = None) -> Results[Prediction]:
         """The rating of each pair, in a table with user and item or in a list of (user, item)."""

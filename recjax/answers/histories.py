@@ -38,19 +38,26 @@ class Histories(NamedTuple):
 
 
 def histories_for(query: Query, model: Prepared) -> Histories:
-    brought = None if query.history is None else _attributed(query.history, query)
-    ids = list(query.users) if query.users is not None else Vocabulary(brought.table["user"]).ids.to_pylist()  # type: ignore[union-attr]
+    brought = _attributed(query.history, query) if query.history else None
+    named = query.users is not None or (query.history and "user" in query.history)
+    if query.users is not None:
+        ids = list(query.users)
+    else:
+        ids = Vocabulary(brought.table["user"]).ids.to_pylist() if brought else [_NEWCOMER]
     names = Vocabulary(ids)
-    people, users = names.index(ids), model.rows.user_ids.index(names.ids)
+    # Somebody without a name is no user of the model, whatever its users are called.
+    people, users = (
+        names.index(ids),
+        model.rows.user_ids.index(names.ids) if named else np.array([len(model.rows.user_ids)]),
+    )
     stored, offsets = model.rows_of["user"].concatenated(users), np.zeros(len(names) + 1)
     if brought is None:
         owners = np.repeat(np.arange(len(names), dtype=np.int32), model.rows_of["user"].lengths(users))
         rows = dataclasses.replace(model.rows.take(stored), users=owners, user_ids=names)
     else:
         rows = Rows.of(model.reviews.take(stored).extended(brought), names, model.rows.item_ids)
-        offsets = _offsets(
-            Rows.of(brought, names, model.rows.item_ids), np.append(users, len(model.rows.user_ids)), model
-        )
+        own = Rows.of(brought, names, model.rows.item_ids)
+        offsets = _offsets(own, np.append(users, len(model.rows.user_ids)), model)
     return Histories(ids, users[people], people, offsets[people], rows, stored if brought is None else None)
 
 

@@ -1,26 +1,30 @@
 """Answering a `Query`."""
 
 import contextlib
+import dataclasses
 import gc
 import itertools
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
-import numpy as np
 import pyarrow as pa
-from jaxtyping import Bool, Float, Int
 
 from recjax.answers.cards import cards
-from recjax.answers.histories import Histories, histories_for
+from recjax.answers.filters import steering_for
+from recjax.answers.histories import histories_for
 from recjax.answers.prepared import Prepared
 from recjax.answers.query import Query
 from recjax.pipeline.registry import TOP_N
-from recjax.progress import log, track
+from recjax.progress import track
 from recjax.results import Recommendation, Recommendations, Results
+from recjax.retrieval.model import Steering
+
+_ENTRIES_PER_PART = 20_000
 
 
 def top_items(model: Prepared, query: Query) -> pa.Table:
     """The lists alone: user, rank from 1, item and score."""
-    histories, scores, items = _top(model, query)
+    fit, histories = model.fit(TOP_N), histories_for(query, model)
+    scores, items = fit.model.top(fit.arrays, histories.rows, histories.people, query.k, steering_for(query, model)[0])
     owners, places = (items >= 0).nonzero()
     user, item = (
         pa.array(histories.ids, pa.large_string()).take(owners),
@@ -30,58 +34,59 @@ def top_items(model: Prepared, query: Query) -> pa.Table:
 
 
 def recommend(model: Prepared, query: Query) -> Results[Recommendations]:
-    histories, scores, items = _top(model, query)
+    with _without_garbage_collection(len(query.users or ()) > 1):
+        return Results(stream(model, query))
+
+
+def stream(model: Prepared, query: Query) -> Iterator[Recommendations]:
+    """Many users' lists are made a part at a time, so that memory does not grow with their number."""
+    model.fit(TOP_N)
+    (steering, wanted), users, size = steering_for(query, model), query.users, max(_ENTRIES_PER_PART // query.k, 2)
+    parts: Iterator[Query] = iter([query])
+    if users and len(users) > size and not query.history:
+        parts = (dataclasses.replace(query, users=users[first : first + size]) for first in range(0, len(users), size))
+    with track("Writing lists", len(users) if users else None) as advance:
+        for part in parts:
+            for each in _lists(model, part, steering, wanted):
+                yield each
+                advance(1)
+
+
+def _lists(model: Prepared, query: Query, steering: Steering, wanted: list[int]) -> Iterator[Recommendations]:
+    fit, histories = model.fit(TOP_N), histories_for(query, model)
+    scores, items = fit.model.top(fit.arrays, histories.rows, histories.people, query.k, steering)
     listed = items >= 0
     owners, items = listed.nonzero()[0], items[listed]
     users, offsets = histories.users[owners], histories.offsets[owners]
     predictions = model.ratings(users, items, offsets).tolist() if model.rater else [None] * len(items)
-    facts = zip(model.rows.item_ids.name(items), scores[listed].tolist(), predictions, model.titles[items], strict=True)
+    facts = zip(
+        *(model.rows.item_ids.name(items), scores[listed].tolist(), predictions),
+        *(model.titles[items], model.is_popular[items].tolist(), model.is_new[items].tolist()),
+        strict=True,
+    )
     if query.reasons:
         entries = (
             Recommendation(
-                item, score, prediction, **vars(why), title=title, because=because, popular=popular and not because
+                *(item, score, prediction, why.rationales, why.complaints, why.quotes, why.aspects),
+                *(title, because, popular and not because, new),
             )
-            for (item, score, prediction, title), (why, because), popular in zip(
-                facts, cards(model, histories, owners, items), model.is_popular[items].tolist(), strict=True
+            for (item, score, prediction, title, popular, new), (why, because) in zip(
+                facts, cards(model, histories, owners, items, wanted=wanted), strict=True
             )
         )
     else:
         entries = (
-            Recommendation(item, score, prediction, [], [], [], [], title, [], False)
-            for item, score, prediction, title in facts
+            Recommendation(item, score, prediction, [], [], [], [], title, [], False, new)
+            for item, score, prediction, title, _, new in facts
         )
-    known, lists = (histories.users < len(model.rows.user_ids)).tolist(), Results[Recommendations]()
-    with track("Writing lists", len(listed)) as advance, _without_garbage_collection(not query.reasons):
-        for user_id, known_user, count in zip(histories.ids, known, listed.sum(1).tolist(), strict=True):
-            lists.append(Recommendations(user_id, list(itertools.islice(entries, count)), known_user))
-            advance(1)
-    return lists
-
-
-def _top(model: Prepared, query: Query) -> tuple[Histories, Float[np.ndarray, "lists k"], Int[np.ndarray, "lists k"]]:
-    fit, histories = model.fit(TOP_N), histories_for(query, model)
-    allowed = ~_among(model, query.exclude)
-    if query.candidates is not None:
-        allowed &= _among(model, query.candidates)
-    scores, items = fit.model.top(fit.arrays, histories.rows, histories.people, query.k, allowed)
-    return histories, scores, items
-
-
-def _among(model: Prepared, item_ids: Sequence[str]) -> Bool[np.ndarray, " items"]:
-    among = np.zeros(model.rows.item_count, bool)
-    if item_ids:
-        items = model.rows.item_ids.index(item_ids)
-        among[items] = True
-        if strangers := int((items == len(among) - 1).sum()):
-            log.warning(
-                "%d of the %d items given are not in the model, so they cannot be listed.", strangers, len(items)
-            )
-    return among
+    known = (histories.users < len(model.rows.user_ids)).tolist()
+    for user_id, known_user, count in zip(histories.ids, known, listed.sum(1).tolist(), strict=True):
+        yield Recommendations(user_id, list(itertools.islice(entries, count)), known_user)
 
 
 @contextlib.contextmanager
 def _without_garbage_collection(pause: bool) -> Iterator[None]:
-    """Bare lists hold no cycles, and looking for some doubles the time that 200,000 entries take."""
+    """Lists hold no cycles, and looking for some doubles the time that 200,000 entries take."""
     if pause := pause and gc.isenabled():
         gc.disable()
     try:

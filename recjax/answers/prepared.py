@@ -1,16 +1,20 @@
 """All that no request changes, worked out once when a model is loaded or trained."""
 
 import dataclasses
+import functools
 from typing import Any
 
 import numpy as np
 from jaxtyping import Float, Int
 
+from recjax.answers.categories import Categories
 from recjax.answers.reasons import Reasoner
+from recjax.answers.wishes import Wishes
 from recjax.compute.ragged import Ragged
 from recjax.errors import InputError
 from recjax.pipeline.registry import HIGHLIGHTS, OPINIONS, RATINGS, RATIONALES, TOP_N
 from recjax.pipeline.trained import Trained
+from recjax.retrieval.next_item.similarity import Similarity
 from recjax.training.model import Fit
 
 _ANSWERS = {
@@ -30,6 +34,8 @@ class Prepared:
         rows_of: For "user" and "item", each one's rows in the table's order.
         titles: Each item's title or None, by index.
         is_popular: Which items have the mean number of events or more.
+        is_new: Which items have no event.
+        listable: Every item, but not the index that stands for unknown ones.
         rationale_scorer: The rationale ranker's scorer, if there is one.
     """
 
@@ -46,7 +52,20 @@ class Prepared:
         self.titles = np.array([*self.reviews.items.detail("title", self.rows.item_ids.ids).to_pylist(), None], object)
         self.reasoner = Reasoner(trained, self.rows_of["item"], self.titles, self.rationale_scorer)
         counts = np.diff(self.rows_of["item"].offsets)
-        self.is_popular = counts >= max(int(counts[:-1].mean()), 2)
+        self.is_popular, self.is_new = counts >= max(int(counts[counts > 0].mean()), 2), counts == 0
+        self.listable = np.arange(len(counts)) < len(counts) - 1
+
+    @functools.cached_property
+    def similarity(self) -> Similarity:
+        return Similarity(self.fit(TOP_N, "find similar items").arrays, self.rows)
+
+    @functools.cached_property
+    def categories(self) -> Categories:
+        return Categories(self.reviews.items, self.rows.item_ids)
+
+    @functools.cached_property
+    def wishes(self) -> Wishes:
+        return Wishes(self.reasoner.tallies, self.rows, self.fits[OPINIONS].arrays if OPINIONS in self.fits else {})
 
     def fit(self, task: str, verb: str | None = None) -> Fit[Any]:
         """The model of a task. Without one, the request is refused."""

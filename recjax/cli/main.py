@@ -34,6 +34,13 @@ from recjax.cli.verb import (
 )
 from recjax.errors import require_choice
 
+_FILTERS = (
+    Flag("candidates", "A table with the only items that may be listed, such as those in stock."),
+    Flag("exclude", "A table with items that may not be listed."),
+    Flag("category", "The only category whose items may be listed."),
+    Flag("want", "Favour the items that reviewers praise for these things, such as location,quiet."),
+)
+
 VERBS = dict(
     [
         named(
@@ -79,11 +86,27 @@ VERBS = dict(
             *MODEL,
             Flag("user", "One user's id."),
             Flag("users", "A table with user."),
-            Flag("history", "Events of people who need not be in the model, or further ones of --user."),
+            Flag("all_users", "Make a list for every user of the model.", bool, False),
+            Flag(
+                "history",
+                "Events of people who need not be in the model, or of --user's current visit. It may be empty.",
+            ),
             K,
-            Flag("candidates", "A table with the only items that may be listed, such as those in stock."),
-            Flag("exclude", "A table with items that may not be listed."),
+            *_FILTERS,
+            Flag("include_seen", "List a user's own items too, for things that are bought again.", bool, False),
+            Flag("out", "A .jsonl or .parquet file to write the lists to."),
             Flag("reasons", "Add causes, aspects and quotes; --noreasons leaves them out.", bool, True),
+            BLOCK,
+            JSON,
+            *COLUMNS,
+        ),
+        named(
+            verbs.similar,
+            *MODEL,
+            Flag("item", "The item's id."),
+            Flag("all_items", "Make a list for every item.", bool, False),
+            K,
+            *_FILTERS,
             BLOCK,
             JSON,
             *COLUMNS,
@@ -135,7 +158,7 @@ VERBS = dict(
             Flag("models", "The models, such as bias,benefict. Each is tested against the first.", list, required=True),
             Flag("task", "ratings, top_n or rationales, where the models' names leave that open."),
             SEEDS,
-            Flag("split", "random or time.", str, "random"),
+            Flag("split", "random, time (the latest rows) or last (each user's last row).", str, "random"),
             Flag(
                 "tune", "Choose learning rates, L2 and μ on validation rows; --notune keeps the defaults.", bool, True
             ),

@@ -17,6 +17,7 @@ from recjax.progress import log
 from recjax.report import tables
 
 _DEMO_USERS = 2
+_FILTERS = ("candidates", "exclude", "category", "want")
 
 
 def demo(arguments: Arguments) -> None:
@@ -59,8 +60,11 @@ def train(arguments: Arguments) -> None:
 
 
 def update(arguments: Arguments) -> None:
-    """Fold new reviews into a model, or remove some users from it."""
-    require(len(arguments.given("data", "forget")) == 1, "update needs either --data or --forget.")
+    """Fold new reviews or items into a model, or remove some users from it."""
+    require(
+        len(arguments.given("data", "forget")) < 2 and arguments.given("data", "forget", "items"),
+        "update needs either --data or --forget, or else --items.",
+    )
     _require_destination(arguments.out)
     options = arguments.given("forget", "items", "rating_scale", "date_order")
     with recjax.Recommender.holding(arguments.out):
@@ -77,14 +81,34 @@ def predict(arguments: Arguments) -> None:
 
 
 def recommend(arguments: Arguments) -> None:
-    """List the best items that a user has not reviewed, with reasons."""
+    """List what a user will like next, with reasons."""
+    named = len(arguments.given("user", "users")) + arguments.all_users
     require(
-        arguments.given("user", "users", "history") and len(arguments.given("user", "users")) < 2,
-        "recommend needs one of --user, --users and --history. A history may also stand beside the users.",
+        named == 1 or (not named and arguments.history),
+        "recommend needs one of --user, --users, --all_users and --history. A history may also stand beside the users.",
     )
     users = arguments.users if arguments.user is None else [arguments.user]
-    options = arguments.given("k", "history", "candidates", "exclude", "reasons")
-    arguments.show(load(arguments).recommend_all(users, columns=arguments.columns, **options))
+    options = arguments.given("k", "all_users", "history", "reasons", "include_seen", *_FILTERS)
+    model = load(arguments)
+    lists = model.stream(model.query(users, columns=arguments.columns, **options))
+    if arguments.out is None:
+        arguments.show(lists)
+        return
+    from recjax.io.listing import write_lists
+
+    write_lists(
+        lists,
+        Path(arguments.out).expanduser(),
+        arguments.given("users", "history", "candidates", "exclude", "items").values(),
+    )
+    log.info("Wrote %s.", arguments.out)
+
+
+def similar(arguments: Arguments) -> None:
+    """List the items that are most like one, with what each does better or worse."""
+    require((arguments.item is not None) != arguments.all_items, "similar needs either --item or --all_items.")
+    items = None if arguments.all_items else [arguments.item]
+    arguments.show(load(arguments).similar_all(items, columns=arguments.columns, **arguments.given("k", *_FILTERS)))
 
 
 def rank(arguments: Arguments) -> None:

@@ -1,11 +1,14 @@
 """Linear algebra on a sparse matrix X that never forms XᵀX."""
 
+import itertools
+
 import numpy as np
 from jaxtyping import Float
 from scipy import sparse
 
 _POWER_STEPS = 3
 _RIDGE_STEPS = 25
+_PRODUCTS_PER_BLOCK = 10_000_000
 
 
 def leading_eigenvectors(
@@ -46,7 +49,20 @@ def scaled(
 
 def strongest(matrix: sparse.csr_array, most: int) -> sparse.csr_array:
     """`matrix` with only the `most` largest entries of each row. Of equal ones, the first are kept."""
-    rows = np.repeat(np.arange(matrix.shape[0], dtype=np.int32), np.diff(matrix.indptr))
-    order = np.lexsort((-matrix.data, rows))
-    kept = order[np.arange(len(order)) - matrix.indptr[rows] < most]
-    return sparse.csr_array((matrix.data[kept], (rows[kept], matrix.indices[kept])), shape=matrix.shape)
+    lengths, kept = np.diff(matrix.indptr), np.ones(matrix.nnz, bool)
+    for row in np.flatnonzero(lengths > most).tolist():
+        start, end = matrix.indptr[row : row + 2].tolist()
+        values = matrix.data[start:end]
+        least = np.partition(values, -most)[-most]
+        above = values > least
+        above[np.flatnonzero(values == least)[: most - np.count_nonzero(above)]] = True
+        kept[start:end] = above
+    offsets = np.append(0, np.cumsum(np.minimum(lengths, most))).astype(matrix.indptr.dtype)
+    return sparse.csr_array((matrix.data[kept], matrix.indices[kept], offsets), shape=matrix.shape).sorted_indices()
+
+
+def strongest_products(left: sparse.csr_array, right: sparse.csr_array, most: int) -> sparse.csr_array:
+    """`strongest` of a product, which is never whole in memory."""
+    work = np.cumsum(np.append(0, np.diff(right.indptr)[left.indices]))[left.indptr[1:]]
+    starts = np.unique(work // _PRODUCTS_PER_BLOCK, return_index=True)[1]
+    return sparse.vstack([strongest(left[a:b] @ right, most) for a, b in itertools.pairwise([*starts, None])], "csr")

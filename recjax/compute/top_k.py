@@ -72,6 +72,11 @@ def best_of(
     A candidate that is not `allowed` scores -inf.
     """
     k, shares = min(k, len(allowed)), devices.count()
+    if lists == 1:  # On the host, no k compiles.
+        row = np.where(allowed, np.asarray(scores(np.zeros(1, int)), np.float32)[0], -np.inf)
+        near = np.flatnonzero(row >= np.partition(row, -k)[-k])
+        best = near[np.argsort(-row[near], kind="stable")[:k]]
+        return row[None, best], best[None]
     values, indices = np.empty((lists, k), np.float32), np.empty((lists, k), np.int32)
     mask = np.stack([allowed] * shares)
 

@@ -10,6 +10,7 @@ from jaxtyping import Bool, Float, Int
 from scipy import sparse
 
 from recjax.data import times
+from recjax.data.items import Items
 from recjax.data.mapped import Texts
 from recjax.data.reviews import Reviews
 from recjax.data.scale import RatingScale
@@ -41,6 +42,7 @@ class Rows:
     phrases: Sequence[str] = ()
     scale: RatingScale | None = None
     dated: bool = False
+    catalog: Items = dataclasses.field(default_factory=Items)
 
     @classmethod
     def of(
@@ -66,11 +68,18 @@ class Rows:
             item_ids=item_ids,
             scale=reviews.scale,
             dated="time" in reviews and table["time"].type == times.DATE,
+            catalog=reviews.items,
         )
         if "rationales" not in reviews:
             return rows
         lists = table["rationales"]
         return rows.with_rationales(np.asarray(pc.list_parent_indices(lists)), pc.list_flatten(lists), phrases)
+
+    @classmethod
+    def with_new_items(cls, reviews: Reviews) -> "Rows":
+        """The rows of a table, where the items that have details and no event get indices too, after the others."""
+        ids = pa.chunked_array([*reviews.table["item"].chunks, *reviews.items.table["item"].chunks], pa.large_string())
+        return cls.of(reviews, item_ids=Vocabulary(ids))
 
     def __len__(self) -> int:
         return len(self.users)

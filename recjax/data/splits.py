@@ -19,16 +19,54 @@ class Split(NamedTuple):
 
 def random_split(rows: Rows, seed: int, validation: float = 0.1, test: float = 0.1) -> Split:
     """A seeded split of the pairs, 80/10/10 by default."""
-    pairs = rows.pairs()
-    return _cut(np.random.default_rng(seed).permutation(pairs.max() + 1)[pairs], validation, test)
+    return _cut(pair_ranks(rows, np.random.default_rng(seed)), validation, test)
 
 
 def time_split(rows: Rows, validation: float = 0.1, test: float = 0.1) -> Split:
-    """The earliest pairs train and the latest test. A pair's time is that of its last row."""
+    """The earliest pairs train and the latest test."""
+    return _cut(pair_ranks(rows), validation, test)
+
+
+def pair_ranks(rows: Rows, generator: np.random.Generator | None = None) -> Int[np.ndarray, " rows"]:
+    """The place of each row's pair in a random order, or else by the time of its last row. No time counts as late."""
     pairs = rows.pairs()
+    if generator:
+        return generator.permutation(pairs.max() + 1)[pairs]
     latest = np.full(pairs.max() + 1, -np.inf)
-    np.maximum.at(latest, pairs, rows.times)
-    return _cut(np.argsort(np.argsort(latest, kind="stable"))[pairs], validation, test)
+    np.maximum.at(latest, pairs, np.nan_to_num(rows.times, nan=np.inf))
+    return np.argsort(np.argsort(latest, kind="stable"))[pairs]
+
+
+def last_split(rows: Rows, validation: int = 1, test: int = 1) -> Split:
+    """Each user's last pair tests, and the one before it validates. Their first pair always trains.
+
+    Pairs of one time keep the table's order, and those without a time come last.
+    """
+    steps, lengths = steps_from_the_end(rows)
+    parts = np.where(steps == lengths - 1, 0, 2 - np.digitize(steps, [test, test + validation]))
+    return Split(*(np.flatnonzero(parts == part) for part in range(3)))
+
+
+def latest_split(rows: Rows) -> Split | None:
+    """The latest rows validate: the last tenth by date, or each user's last by position. None without times."""
+    if not has_order(rows):
+        return None
+    return time_split(rows, test=0) if rows.dated else last_split(rows, test=0)
+
+
+def has_order(rows: Rows) -> bool:
+    """Whether most rows have a time, and not the same one."""
+    times = rows.times[~np.isnan(rows.times)]
+    return 2 * len(times) > len(rows) and bool(times.min() < times.max())
+
+
+def steps_from_the_end(rows: Rows) -> tuple[Int[np.ndarray, " rows"], Int[np.ndarray, " rows"]]:
+    """For each row, how many of its user's pairs are later than its own, and how many pairs that user has."""
+    pairs, backwards = rows.pairs(), np.lexsort((rows.times, rows.users))[::-1]
+    firsts = np.sort(np.unique(pairs[backwards], return_index=True)[1])
+    users, steps = rows.users[backwards[firsts]], np.empty(len(firsts), int)
+    steps[pairs[backwards[firsts]]] = np.arange(len(users)) - np.searchsorted(-users, -users)
+    return steps[pairs], np.bincount(users)[rows.users]
 
 
 def covering_split(rows: Rows, seed: int, validation: float = 0.1, test: float = 0.3) -> Split:

@@ -87,8 +87,8 @@ def compare(
         for name, model in lineup.prepared(trial).items():
             runs[name].append(trial.tuned(model, lineup.given[name]) if tune else trial.run(model))
         activity.append(trial.test_user_activity())
-    # Every seed gives the same split by time, so only the test cases vary there.
-    return scores(runs, np.concatenate(activity) if task == RATINGS else None, pair_cases=split == "time")
+    # Every seed gives the same split by time or by last rows, so only the test cases vary there.
+    return scores(runs, np.concatenate(activity) if task == RATINGS else None, pair_cases=split != "random")
 
 
 class Lineup:
@@ -142,6 +142,8 @@ def p_value(own: Sequence[Run], other: Sequence[Run], metric: str, pair_cases: b
     from scipy import stats
 
     by_case = pair_cases or len(own) == 1
+    if by_case and metric.startswith("coverage"):  # It is of all the lists together.
+        return None
     samples = (
         np.mean([run.cases[metric] for run in runs], axis=0) if by_case else _per_split(runs, metric)
         for runs in (own, other)

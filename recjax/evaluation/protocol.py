@@ -13,14 +13,13 @@ from typing import Any, NamedTuple, TypeVar
 import numpy as np
 import psutil
 
-from recjax.compute import devices
 from recjax.data import splits
 from recjax.data.reviews import Reviews
 from recjax.data.rows import Rows
 from recjax.errors import require, require_choice, require_seed
 from recjax.pipeline import registry
 from recjax.pipeline.fitting import with_rationales
-from recjax.pipeline.registry import RATINGS, RATIONALES
+from recjax.pipeline.registry import RATINGS, RATIONALES, TOP_N
 from recjax.pipeline.settings import settings_of
 from recjax.progress import log
 from recjax.rationales.extraction.extractor import Extractor
@@ -63,7 +62,8 @@ class Trial:
     """One split of a table for one task.
 
     Ratings and top-N lists split 80/10/10. Rationales split 70/30, by EXTRA's official partition where the table has
-    one for `seed`. With `split="time"`, the latest rows are held out. Rating models are scored as the training rows
+    one for `seed`. With `split="time"`, the latest rows are held out, and with "last" each user's last two.
+    Rating models are scored as the training rows
     left them; rankers first take in the validation rows, which are part of a user's history by then.
 
     Finished runs are kept in `folder`, if one is given, and are not run again until the data or the code changes.
@@ -78,19 +78,18 @@ class Trial:
         extractor: Extractor | None = None,
         folder: Path | None = None,
     ) -> None:
-        require_choice("split", split, ("random", "time"))
+        require_choice("split", split, ("random", "time", "last"))
         require_seed(seed)
-        devices.keep_compilations()
         self.task, self.seed, self._folder, self._extractor = task, seed, folder, extractor or Extractor()
-        self._reviews, self._given = reviews, Rows.of(reviews)
+        self._reviews, self._given = reviews, Rows.with_new_items(reviews) if task == TOP_N else Rows.of(reviews)
         rows = self._given
-        if split == "time":
+        if split != "random":
             require(
                 not (undated := int(np.isnan(rows.times).sum())),
                 f"A split by time needs a date in each row, and {undated:,} have none that was read. Add them, name "
                 "their column with --time_column or their order with --date_order, or split at random.",
             )
-            self.split = splits.time_split(rows)
+            self.split = splits.time_split(rows) if split == "time" else splits.last_split(rows)
         elif task != RATIONALES:
             self.split = splits.random_split(rows, seed)
         elif reviews.partitions is not None and seed < reviews.partitions.shape[1]:

@@ -14,7 +14,7 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from recjax.data import mapped
-from recjax.errors import InputError, require
+from recjax.errors import InputError, require, require_rows
 from recjax.io import delimited, grids, records, sheet, streams
 from recjax.io.columns import Wanted
 from recjax.io.sheet import Sheet
@@ -36,7 +36,7 @@ def opened(path: Path, wanted: Wanted) -> Iterator[Sheet]:
         else:
             text = streams.as_text(file)
             top = text.read(_TOP_CHARACTERS)
-            require(top, f"{source} is empty.")
+            require_rows(top, source)
             read = records.read_records if records.opens_records(top) else delimited.read_delimited
             yield read(file, text, top, wanted, source)
 

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import pyarrow as pa
 
-from recjax.errors import InputError, require
+from recjax.errors import InputError, require, require_rows
 from recjax.io.columns import ITEM_NAMES, REVIEW_NAMES, Wanted
 from recjax.io.sheet import MAX_COLUMNS, Sheet, batched, column_of, from_blocks, locator, numbered_header
 
@@ -78,7 +78,7 @@ def from_rows(numbered: Numbered, wanted: Wanted, source: str, unit: str) -> She
     """The table among these rows, each of which has its number. `unit` is "line" or "row"."""
     rows = (entry for entry in numbered if is_filled(entry[1]))
     first = list(itertools.islice(rows, ROWS_ABOVE_HEADER))
-    require(first, f"{source} is empty.")
+    require_rows(first, source)
     top = find_top([row for _, row in first], wanted)
     header = top.names or numbered_header(len(first[top.place][1]))
     require(len(header) <= MAX_COLUMNS, f"{source} has more than the limit of {MAX_COLUMNS:,} columns.")

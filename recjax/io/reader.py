@@ -13,7 +13,7 @@ from recjax.data.items import DETAILS
 from recjax.data.mapped import Texts
 from recjax.data.reviews import Reviews
 from recjax.data.scale import RatingScale
-from recjax.errors import InputError, require, require_choice
+from recjax.errors import InputError, require, require_choice, require_rows
 from recjax.io import extra, formats, named, records, sheet
 from recjax.io.columns import ITEM_NAME, ITEM_NAMES, REVIEW_NAMES, Wanted, matches, plain
 from recjax.io.conversion import Conventions, Conversion
@@ -69,8 +69,11 @@ def without_details(columns: Columns) -> dict[str, str]:
     return {role: name for role, name in (columns or {}).items() if role not in DETAILS}
 
 
-def with_items(reviews: Reviews, source: Any, columns: Columns = None) -> Reviews:
-    """`reviews` with the details in a table of items, such as Amazon's metadata or Yelp's businesses."""
+def with_items(reviews: Reviews, source: Any, columns: Columns = None, adding: bool = False) -> Reviews:
+    """`reviews` with the details in a table of items, such as Amazon's metadata or Yelp's businesses.
+
+    Only when `adding` may all of the items be unknown, which is otherwise a sign of the wrong column.
+    """
     settled = {role: name for role, name in (columns or {}).items() if role in DETAILS}
     remembered = {"item": reviews.columns.get("item", "item")}
     wanted = Wanted(ITEM_NAMES, ["item"], settled, remembered)
@@ -84,11 +87,11 @@ def with_items(reviews: Reviews, source: Any, columns: Columns = None) -> Review
     reviewed = pc.unique(reviews.table["item"])
     described = pc.is_in(reviewed, items.table["item"])
     require(
-        described.true_count or pc.any(pc.is_in(items.table["item"], reviews.items.table["item"])).as_py(),
+        adding or described.true_count or pc.any(pc.is_in(items.table["item"], reviews.items.table["item"])).as_py(),
         f"The table of items gives no title for any reviewed item, such as {reviewed[0].as_py()!r}. "
         f"Check that its column {roles.name('item')!r} has the same ids.",
     )
-    if described.false_count:
+    if described.false_count and not adding:
         log.info("The table of items lacks %d of the reviewed items.", described.false_count)
     names = {role: roles.name(role) for role in DETAILS if role in items}
     return dataclasses.replace(reviews.with_items(items), columns=reviews.columns | names)
@@ -153,7 +156,7 @@ def _read_events(source: Any, wanted: Wanted, conventions: Conventions) -> Revie
         roles = Roles(table, wanted)
         roles.look_for_missing()
         reviews = Conversion(table, roles, conventions).events("user" in wanted.needed, settle=folder is None)
-    require(len(reviews) or reviews.skipped, f"{table.source} is empty: it has a header and no rows.")
+    require_rows(len(reviews) or reviews.skipped, table.source, ": it has a header and no rows")
     require(
         len(reviews),
         f"{table.source} has no usable row (skipped: {reviews.skipped}). Check its columns: {reviews.columns}.",

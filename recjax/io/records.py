@@ -15,7 +15,7 @@ import pyarrow.compute as pc
 import pyarrow.json
 
 from recjax.data import mapped
-from recjax.errors import InputError, require
+from recjax.errors import InputError, require, require_rows
 from recjax.io import streams
 from recjax.io.columns import REVIEW_NAMES, Wanted, plain
 from recjax.io.sheet import MAX_COLUMNS, Sheet, batched, column_of, from_arrow, from_blocks, from_memory, locator
@@ -184,5 +184,5 @@ def from_records(numbered: Iterable[tuple[int, Any]], wanted: Wanted, source: st
     blocks = map(block_of, batched(entry for entry in numbered if entry[1] != {}))
     column = from_blocks(blocks, lambda place: f"-{names[place]}")
     names = list(header.values())
-    require(names, f"{source} is empty.")
+    require_rows(names, source)
     return Sheet(source, names, column, locator(source, unit, numbers))

@@ -8,10 +8,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from recjax.compute import devices
 from recjax.data.reviews import Reviews
 from recjax.data.rows import Rows
-from recjax.data.splits import random_split
+from recjax.data.splits import latest_split, random_split
 from recjax.data.vocabulary import Vocabulary
 from recjax.encoders import pretrained
 from recjax.encoders.encoder import UsesEncoder
@@ -19,7 +18,7 @@ from recjax.encoders.legibility import is_mostly_english, point_out_unreadable
 from recjax.highlights.model import LENGTH
 from recjax.pipeline import judging, registry
 from recjax.pipeline.recipe import Recipe
-from recjax.pipeline.registry import HIGHLIGHTS, OPINIONS, RATIONALES
+from recjax.pipeline.registry import HIGHLIGHTS, OPINIONS, RATIONALES, TOP_N
 from recjax.pipeline.settings import configure
 from recjax.pipeline.trained import Trained, tally
 from recjax.progress import log
@@ -36,8 +35,7 @@ _MARKS = pa.struct({"spans": pa.list_(pa.list_(pa.int32())), "tone": pa.string()
 @checkpoints.job()
 def train(reviews: Reviews, recipe: Recipe) -> Trained:
     started = time.monotonic()
-    devices.keep_compilations()
-    rows, chosen = Rows.of(reviews), {}
+    rows, chosen = _rows_for(reviews, recipe), {}
     recipe = _in_the_tables_language(recipe, rows)
     for task, model in recipe.models.items():
         if task not in recipe.optional or registry.answerable(reviews, model):
@@ -51,13 +49,16 @@ def train(reviews: Reviews, recipe: Recipe) -> Trained:
     readers = {model.encoder: model.text_encoder() for model in chosen.values() if isinstance(model, UsesEncoder)}
     for encoder in readers.values():
         point_out_unreadable(encoder, rows.phrases or rows.texts)
-    split = random_split(rows, recipe.seed, test=0)
-    rows, mentions = _with_rationales_if_asked(reviews, rows, chosen, recipe, split.train)
-    known, held_out = rows.take(split.train), rows.take(split.validation)
+    splits = dict.fromkeys(chosen, random_split(rows, recipe.seed, test=0))
+    splits[TOP_N] = latest_split(rows) or random_split(rows, recipe.seed, test=0)
+    rows, mentions = _with_rationales_if_asked(
+        reviews, rows, chosen, recipe, splits.get(RATIONALES, splits[TOP_N]).train
+    )
 
     fits: dict[str, Fit[Any]] = {}
     validation = {}
     for task, model in chosen.items():
+        known, held_out, _ = map(rows.take, splits[task])
         if task not in registry.PREDICTORS or not held_out:
             fits[task] = model.fit(rows, None, recipe.seed)
             continue
@@ -75,12 +76,19 @@ def refit(trained: Trained, reviews: Reviews, fresh: np.ndarray | None = None) -
     Where it is the earlier table with some `fresh` rows added or edited, the others keep their highlights and opinions.
     """
     started = time.monotonic()
-    devices.keep_compilations()
     fits, recipe = dict(trained.fits), trained.recipe
-    rows, mentions = _with_rationales_if_asked(reviews, Rows.of(reviews), fits, recipe, None)
+    rows, mentions = _with_rationales_if_asked(reviews, _rows_for(reviews, recipe), fits, recipe, None)
     kept = () if fresh is None else (HIGHLIGHTS, OPINIONS)
     fits = {task: fit if task in kept else _refit(fit, rows, recipe.seed) for task, fit in fits.items()}
     return _finish(reviews, rows, mentions, recipe, fits, {}, started, None if fresh is None else (trained, fresh))
+
+
+def lists_new_items(recipe: Recipe) -> bool:
+    return bool(getattr(recipe.models.get(TOP_N), "lists_new_items", False))
+
+
+def _rows_for(reviews: Reviews, recipe: Recipe) -> Rows:
+    return Rows.with_new_items(reviews) if lists_new_items(recipe) else Rows.of(reviews)
 
 
 def _in_the_tables_language(recipe: Recipe, rows: Rows) -> Recipe:

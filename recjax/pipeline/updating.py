@@ -2,7 +2,7 @@
 
 import collections
 import dataclasses
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 
 import numpy as np
 import pyarrow as pa
@@ -23,13 +23,13 @@ STALE_SHARE = 0.2
 _MOST_LEVELS = 21
 
 
-def add(trained: Trained, more: Reviews) -> Trained:
-    """The model with further events, under the rules of `events`."""
+def add(trained: Trained, more: Reviews, described: Callable[[Reviews], Reviews]) -> Trained:
+    """The model with further events, under the rules of `events`. `described` adds the details of items."""
     before = trained.reviews.settled()
     if trained.mentions is not None and "rationales" in more:
         log.info("The model extracts its rationales from the text, so the new table's own are not used.")
         more = dataclasses.replace(more, table=more.table.drop_columns("rationales"))
-    after = before.extended(more).without_empty_columns()
+    after = described(before.extended(more).without_empty_columns())
     after.require_on_scale()
     # An event keeps its place, so the rows that were there before stand side by side.
     head = after.table.slice(0, len(before))
@@ -46,7 +46,7 @@ def add(trained: Trained, more: Reviews) -> Trained:
     )
 
 
-def forget(trained: Trained, user_ids: Sequence[str]) -> Trained:
+def forget(trained: Trained, user_ids: Sequence[str], described: Callable[[Reviews], Reviews]) -> Trained:
     """The model without these users. Their texts' vectors leave the cache too."""
     users, count = trained.rows.user_ids.index(user_ids), len(trained.rows.user_ids)
     require(
@@ -58,7 +58,7 @@ def forget(trained: Trained, user_ids: Sequence[str]) -> Trained:
         log.warning("%d of the %d users to forget are not in the model.", strangers, len(users))
     theirs = np.isin(trained.rows.users, users)
     require(not theirs.all(), "No review would be left. Delete the model's folder instead.")
-    after = trained.reviews.take(np.flatnonzero(~theirs)).settled().without_empty_columns()
+    after = described(trained.reviews.take(np.flatnonzero(~theirs)).settled().without_empty_columns())
     texts = [text for role in ("text", "summary") for text in trained.reviews.texts(role)[np.flatnonzero(theirs)]]
     return _brought_up_to_date(trained, after, tally(trained.reviews.table, theirs), texts)
 
@@ -71,7 +71,9 @@ def _brought_up_to_date(
     if reason := _reason_to_relearn(trained, after, changed):
         log.info("Learning the models again, because %s.", reason)
         updated = fitting.train(after, trained.recipe)
-    elif after.table.equals(trained.reviews.table):
+    elif after.table.equals(trained.reviews.table) and (
+        not fitting.lists_new_items(trained.recipe) or after.items.table.equals(trained.rows.catalog.table)
+    ):
         return dataclasses.replace(trained, reviews=after)
     else:
         updated = dataclasses.replace(
@@ -88,6 +90,11 @@ def _reason_to_relearn(trained: Trained, after: Reviews, changed: dict[str, int]
         return "an earlier release made them"
     if differing := [role for role in ("rating", "text", "rationales") if (role in before) != (role in after)]:
         return f"the table's column for {differing[0]} has come or gone"
+    if fitting.lists_new_items(trained.recipe):
+        if "time" in after and "time" not in before:
+            return "the table now has times"
+        if len(after.items) and not len(trained.rows.catalog):
+            return "the items now have details"
     if after.scale != before.scale:
         return "the rating scale has changed"
     if "rating" in after and _has_new_levels(before.table["rating"], after.table["rating"]):

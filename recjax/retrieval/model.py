@@ -3,7 +3,7 @@
 import abc
 import dataclasses
 from collections.abc import Callable
-from typing import ClassVar
+from typing import ClassVar, NamedTuple
 
 import numpy as np
 from jaxtyping import Bool, Float, Int
@@ -20,6 +20,29 @@ Scorer = Callable[[Users], Scores | Float[np.ndarray, "users items"]]
 Influence = Callable[[Users, Int[np.ndarray, " users"]], sparse.csr_array]
 
 _MOST_LEFT_OUT = 30
+_STEERED_CANDIDATES, _EVEN_RANKS = 200, 3
+
+
+class Steering(NamedTuple):
+    """Which items may be listed, what is added to each one's log-odds, and whether a user's own items may be too."""
+
+    allowed: Bool[np.ndarray, " items"] | None = None
+    bonus: Float[np.ndarray, " items"] | None = None
+    include_seen: bool = False
+
+
+UNSTEERED = Steering()
+
+
+class Lists(NamedTuple):
+    """Best first. An item of -1 fills a short list."""
+
+    scores: Float[np.ndarray, "users k"]
+    items: Int[np.ndarray, "users k"]
+
+    @classmethod
+    def of(cls, scores: np.ndarray, items: np.ndarray) -> "Lists":
+        return cls(scores, np.where(np.isfinite(scores), items, -1))
 
 
 def relevant_items(held_out: Rows, most: int | None) -> tuple[Users, sparse.csr_array]:
@@ -35,6 +58,7 @@ class RetrievalModel(Ranker):
     """Ranks items from a person's events, not from their id, so it serves people outside the training rows too."""
 
     least_influence: ClassVar[float] = 0.0  # What adds no more than this to a score is not named as its cause.
+    lists_new_items: ClassVar[bool] = False  # Whether it can place an item that has details and no event.
 
     def precomputed(self, arrays: Arrays) -> Arrays:
         """`arrays` with all that no history changes. It is worked out once, and `scorer` and `top` are given it."""
@@ -63,22 +87,30 @@ class RetrievalModel(Ranker):
 
         return gains
 
-    def top(
-        self, arrays: Arrays, history: Rows, users: Users, k: int, allowed: Bool[np.ndarray, " items"] | None = None
-    ) -> tuple[Float[np.ndarray, "users k"], Int[np.ndarray, "users k"]]:
-        """The scores and the indices of each user's best allowed items outside `history`. -1 fills a short list."""
+    def top(self, arrays: Arrays, history: Rows, users: Users, k: int, steering: Steering = UNSTEERED) -> Lists:
+        """Each user's best items. Scores need not be log-odds, so a bonus is added to a logarithm of the rank."""
         scorer, barred = self.scorer(arrays, history), history.seen() * -np.inf
-        known = np.arange(history.item_count) < history.item_count - 1
+        allowed, bonus = np.arange(history.item_count) < history.item_count - 1, steering.bonus
+        allowed = allowed if steering.allowed is None else allowed & steering.allowed
 
         def scores(block: np.ndarray) -> Scores:
             made = Scores.of(scorer(users[block]))
-            return dataclasses.replace(made, extras=[*made.extras, barred[users[block]]])
+            extras = made.extras if steering.include_seen else [*made.extras, barred[users[block]]]
+            return dataclasses.replace(made, extras=extras)
 
-        values, indices = best_of(scores, len(users), known if allowed is None else known & allowed, k)
-        return values, np.where(np.isfinite(values), indices, -1)
+        if bonus is None:
+            return Lists.of(*best_of(scores, len(users), allowed, k))
+        values, items = best_of(scores, len(users), allowed, max(k, _STEERED_CANDIDATES))
+        values = np.where(np.isfinite(values), bonus[items] - np.log(_EVEN_RANKS + np.arange(items.shape[1])), -np.inf)
+        best = np.argsort(-values, kind="stable")[:, :k]
+        return Lists.of(np.take_along_axis(values, best, 1), np.take_along_axis(items, best, 1))
 
     def quality(self, arrays: Arrays, known: Rows, held_out: Rows, most: int | None = None) -> dict[str, np.ndarray]:
         users, truth = relevant_items(held_out, most)
         if not len(users):
             return {}
-        return list_quality(self.top(self.precomputed(arrays), known.of_users(users), users, CUTOFF)[1], truth)
+        items = self.top(self.precomputed(arrays), known.of_users(users), users, CUTOFF).items
+        # Each list gets an equal part of the credit for each item on it, so that the mean is the share that is listed.
+        listings = np.append(np.bincount(items[items >= 0], minlength=known.item_count), np.inf)
+        coverage = (1 / listings[items]).sum(1) * len(users) / len(known.item_ids)
+        return list_quality(items, truth) | {f"coverage@{CUTOFF}": coverage}

@@ -1,9 +1,10 @@
 """Latent semantic analysis of the items' reviews: items and users as vectors over a few topics."""
 
 from collections.abc import Mapping
+from typing import NamedTuple
 
 import numpy as np
-from jaxtyping import Float
+from jaxtyping import Float, Int
 from scipy import sparse
 
 from recjax.compute.linear import leading_eigenvectors, scaled, strongest, unit_rows
@@ -16,13 +17,17 @@ _WORDS_PER_PROFILE = 300
 _TOPICS = 128
 
 
-def learn_topics(rows: Rows, seed: int) -> Arrays | None:
-    """The topics, or None where no word links two items.
+class Profiles(NamedTuple):
+    """The words that link two reviews, their IDF, which of those are `used`, and the items' vectors over the used."""
 
-    `words`, found by `pattern`, have the `columns` of `idf`. Those of the `topic_columns` have the `loadings`, and
-    `items` has each item's vector.
-    """
-    counts, words = count_words(rows.texts)
+    linking: Int[np.ndarray, " linking"]
+    idf: Float[np.ndarray, " linking"]
+    used: Int[np.ndarray, " used"]
+    terms: sparse.csr_array
+
+
+def item_profiles(counts: sparse.csr_array, rows: Rows) -> Profiles | None:
+    """Each item's TF-IDF vector, from the word counts of `rows`. None where no word links two items."""
     by_review = idf(counts)
     linking = np.flatnonzero(by_review)
     terms = unit_rows(scaled(term_frequencies(counts[:, linking]), columns=by_review[linking]))
@@ -31,17 +36,27 @@ def learn_topics(rows: Rows, seed: int) -> Arrays | None:
     profiles.eliminate_zeros()
     profiles = unit_rows(strongest(profiles, _WORDS_PER_PROFILE))
     used = np.unique(profiles.indices)
-    if not len(used):
+    return Profiles(linking, by_review[linking], used, profiles[:, used]) if len(used) else None
+
+
+def learn_topics(rows: Rows, seed: int) -> Arrays | None:
+    """The topics, or None where no word links two items.
+
+    `words`, found by `pattern`, have the `columns` of `idf`. Those of the `topic_columns` have the `loadings`, and
+    `items` has each item's vector.
+    """
+    counts, words = count_words(rows.texts)
+    if not (profiles := item_profiles(counts, rows)):
         return None
-    _, loadings = leading_eigenvectors(profiles[:, used], _TOPICS, seed)
+    _, loadings = leading_eigenvectors(profiles.terms, _TOPICS, seed)
     return {
         "pattern": WORD.pattern,
-        "words": [words[column] for column in linking],
-        "columns": np.arange(len(linking), dtype=np.int32),
-        "idf": by_review[linking],
-        "topic_columns": used,
+        "words": [words[column] for column in profiles.linking],
+        "columns": np.arange(len(profiles.linking), dtype=np.int32),
+        "idf": profiles.idf,
+        "topic_columns": profiles.used,
         "loadings": np.float16(loadings),
-        "items": profiles[:, used] @ loadings,
+        "items": profiles.terms @ loadings,
     }
 
 

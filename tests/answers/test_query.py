@@ -9,7 +9,7 @@ import recjax
 from recjax import InputError, Query
 from recjax.answers.prepared import Prepared
 from recjax.ratings.evidence import Evidence
-from recjax.retrieval.blend import Blend
+from recjax.retrieval.next_item.model import NextItem
 
 
 def test_the_command_line_python_and_a_query_agree(model, model_dir, shop, run):
@@ -39,7 +39,7 @@ def test_a_query_is_plain_data(fields):
 
 
 def test_a_request_prepares_nothing_again(model, shop, monkeypatch):
-    for owner, name in ((Prepared, "__init__"), (Evidence, "__init__"), (Blend, "precomputed")):
+    for owner, name in ((Prepared, "__init__"), (Evidence, "__init__"), (NextItem, "precomputed")):
         monkeypatch.setattr(owner, name, None)
     assert model.recommend(shop["user"][0])[0].prediction
 

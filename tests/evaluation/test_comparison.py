@@ -51,7 +51,7 @@ def test_rationale_comparisons_extract_and_always_show_counts(shop, tiny):
 
 def test_a_split_by_time(shop):
     assert Trial(shop, "top_n", split="time").split.test.min() == len(shop) - len(shop) // 10
-    assert recjax.compare(shop, "popularity,ease", seeds=1, split="time")[5].p_value < 0.05
+    assert recjax.compare(shop, "popularity,ease", seeds=1, split="time")[6].p_value < 0.05
 
 
 def test_the_judge_reads_verdicts_and_measures_removal(shop, tiny, hub):

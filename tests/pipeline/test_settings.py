@@ -20,7 +20,7 @@ def test_default_among_several_names_fills_the_other_questions():
     chosen = recipe_for("benefict,se-bper+,default", {}, 0).models
     assert {task: type(model).__name__ for task, model in chosen.items() if task != "highlights"} == {
         "ratings": "Benefict",
-        "top_n": "Blend",
+        "top_n": "NextItem",
         "rationales": "SeBperPlus",
         "opinions": "Aspects",
     }

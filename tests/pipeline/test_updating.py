@@ -120,7 +120,7 @@ def test_forgetting_leaves_the_arrays_of_a_model_that_never_knew_the_user(model,
         arrays = jax.tree.leaves({task: fit.arrays for task, fit in each.fits.items()})
         return [leaf.toarray() if sparse.issparse(leaf) else np.asarray(leaf) for leaf in arrays]
 
-    assert "quagmire" in changed.fits["top_n"].arrays["topics"]["words"]
+    assert not all(map(np.array_equal, leaves(model), leaves(changed)))
     first, second = (each.update(forget=[user]) for each in (model, changed))
     assert first.rows.user_count == model.rows.user_count - 1
     # `gated` starts a rationale anew if the edit took it away for a while, so its parameters are no part of this.

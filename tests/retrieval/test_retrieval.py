@@ -32,7 +32,7 @@ def test_contract(name, shop, tmp_path):
     assert len(model.recommend(user, candidates=[])) == 0
 
     stranger = model.recommend("stranger", k=3)
-    assert not stranger.known_user and stranger[0].item in frame.item.value_counts().index[:12]
+    assert not stranger.known_user and stranger[0].popular
     newcomer = model.recommend_all(history=frame[frame.user == user].assign(user="newcomer"))[0]
     assert [entry.item for entry in newcomer] == [entry.item for entry in listed[:10]]
 

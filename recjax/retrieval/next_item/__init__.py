@@ -1,0 +1,1 @@
+"""The default top-N model: cheap candidates, and a learned ranker over named signals."""

@@ -1,0 +1,198 @@
+"""The default top-N model."""
+
+import dataclasses
+from collections.abc import Iterator
+from typing import Self
+
+import numpy as np
+from jaxtyping import Float, Int
+from scipy import sparse
+
+from recjax.compute import devices
+from recjax.data.rows import Rows
+from recjax.errors import require_at_least, require_choice
+from recjax.progress import track
+from recjax.retrieval.model import UNSTEERED, Influence, Lists, RetrievalModel, Scorer, Steering, Users
+from recjax.retrieval.next_item import folds, network
+from recjax.retrieval.next_item.constants import CONSTANTS, PARTS, PRIOR
+from recjax.retrieval.next_item.examples import Examples, examples_of
+from recjax.retrieval.next_item.index import Indexer
+from recjax.retrieval.next_item.signals import Block, Signals
+from recjax.retrieval.next_item.timeline import Pasts
+from recjax.training import loop
+from recjax.training.model import Ablatable, Arrays, Fit, Schedule
+
+_USERS_PER_FOLD = 12_000
+_ENOUGH_LISTS = 16_000
+_MOST_FOLDS, _ROWS_IN_ALL_FOLDS = 8, 1_000_000
+_VISITS_PER_LIST = 0.3
+_FEWEST_STEPS_PER_EPOCH, _SMALLEST_BATCH = 40, 16
+_EVENTS_PER_BLOCK = 4000
+
+
+@dataclasses.dataclass(frozen=True)
+class NextItem(RetrievalModel, Ablatable, Schedule):
+    """What a user will like next: `candidates` from an item graph, ranked by a network that starts from a prior.
+
+    The network learns from folds of the training rows that pose the same `question` as the validation rows do: what
+    follows the table's last date ("time"), what follows each user's own rows ("last"), or what they like at any time
+    ("random"). `prior_strength` holds it to the prior, and the more so the fewer examples there are.
+    """
+
+    parts = tuple(PARTS)
+    least_influence = 0.1  # in log-odds
+    lists_new_items = True
+
+    question: str | None = None
+    candidates: int = 200
+    hidden_units: int = 48
+    prior_strength: float = 5.0
+    learning_rate: float = 3e-3
+    batch_size: int = 128
+    epochs: int = 10
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        require_at_least(1, candidates=self.candidates, hidden_units=self.hidden_units)
+        require_choice("question", self.question or folds.RANDOM, folds.QUESTIONS)
+
+    def fit(self, train: Rows, validation: Rows | None, seed: int) -> Fit[Self]:
+        model = dataclasses.replace(self, question=self.question or folds.question_of(train, validation))
+        indexer = Indexer(train, CONSTANTS | {"reads_ratings": self.uses("ratings")}, self.uses, seed)
+        examples, index = model._gathered(indexer), indexer.index()
+        arrays = {"index": index} | model._learned(examples, seed)
+        if not validation:
+            return Fit(model, arrays)
+        latest = examples_of(Signals(index), train, validation, self.candidates, _USERS_PER_FOLD, seed)
+        return Fit(model, arrays, scratch=[*latest, *examples])
+
+    def refit(self, fit: Fit[Self], rows: Rows, seed: int) -> Fit[Self]:
+        """The network knows no ids. It learns from the validation rows too, once, and is then kept through updates."""
+        index = Indexer(rows, fit.arrays["index"]["constants"], self.uses, seed).index()
+        return Fit(self, fit.arrays | {"index": index} | (self._learned(fit.scratch, seed) if fit.scratch else {}))
+
+    def _gathered(self, indexer: Indexer) -> list[Examples]:
+        most = int(np.clip(_ROWS_IN_ALL_FOLDS // len(indexer.rows), 1, _MOST_FOLDS))
+        with track("Gathering examples", most + 1) as advance:
+
+            def gathered(question: str, enough: float, most: int) -> list[Examples]:
+                parts: list[Examples] = []
+                for fold in folds.folds(indexer.rows, question, most, indexer.seed):
+                    for part in self._examples(indexer, fold):
+                        parts.append(part)
+                        if _count(parts) >= enough:
+                            return parts
+                    advance(1)
+                return parts
+
+            examples = gathered(str(self.question), _ENOUGH_LISTS, most)
+            if self.question == folds.TIME:  # A list is also asked for in the midst of a visit.
+                examples += gathered(folds.LAST, _VISITS_PER_LIST * _count(examples), 1)
+        return examples
+
+    def _examples(self, indexer: Indexer, fold: folds.Fold) -> Iterator[Examples]:
+        """Where items have details, a few lose their events, so that the network meets new items."""
+        rows, seed = indexer.rows, indexer.seed
+        new = folds.pretended_new(rows, fold, seed) & indexer.has_details
+        kept = fold.known[~new[rows.items[fold.known]]]
+        signals, known = Signals(indexer.index(kept)), rows.take(kept)
+        wanted = rows.take(fold.wanted[new[rows.items[fold.wanted]]])
+        yield from examples_of(signals, known, wanted, self.candidates, _USERS_PER_FOLD, seed, new)
+        yield from examples_of(signals, known, rows.take(fold.wanted), self.candidates, _USERS_PER_FOLD, seed)
+
+    def _learned(self, examples: list[Examples], seed: int) -> Arrays:
+        left_out = {source for part, sources in PARTS.items() if not self.uses(part) for source in sources}
+        prior = {name: weight for name, weight in PRIOR.items() if name.partition(".")[0] not in left_out}
+        if not _count(examples):
+            return {"prior": prior, "network": None}
+        training = network.Training(examples, prior, self.prior_strength, left_out)
+        batch_size = min(self.batch_size, max(training.lists // _FEWEST_STEPS_PER_EPOCH, _SMALLEST_BATCH))
+        schedule = dataclasses.replace(self, batch_size=batch_size)
+        params = loop.train(training.task(self.hidden_units, seed), schedule, seed).params
+        return {"prior": prior, "network": training.network(params)}
+
+    def precomputed(self, arrays: Arrays) -> Arrays:
+        signals = Signals(arrays["index"])
+        return arrays | {
+            "signals": signals,
+            "params": network.aligned(arrays["network"], arrays["prior"], signals.names),
+        }
+
+    def top(self, arrays: Arrays, history: Rows, users: Users, k: int, steering: Steering = UNSTEERED) -> Lists:
+        """Filters and bonuses count before the candidates are cut. A list longer than those goes on below them."""
+        k, signals = min(k, history.item_count), arrays["signals"]
+        count = max(k, self.candidates)
+        values, indices = np.empty((len(users), k), np.float32), np.empty((len(users), k), np.int32)
+
+        def rank(block: Block) -> int:
+            items, first_scores, links = signals.candidates(block, count)
+            scores = _log_odds(arrays, signals.sums(block.pasts, items, links))
+            scores += 0 if steering.bonus is None else steering.bonus[items]
+            if items.shape[1] > self.candidates:
+                scores = _tail_below_head(scores, first_scores, self.candidates)
+            scores[np.isneginf(first_scores)] = -np.inf
+            best = np.argsort(-scores, kind="stable")[:, :k]
+            values[block.lists], indices[block.lists] = (np.take_along_axis(each, best, 1) for each in (scores, items))
+            return len(block.lists)
+
+        blocks = signals.blocks(history, users, count, *steering)
+        if len(users) == 1:
+            rank(next(blocks))
+        else:
+            with track("Ranking", len(users)) as advance:
+                for done in devices.overlapped(rank, blocks):
+                    advance(done)
+        return Lists.of(values, indices)
+
+    def scorer(self, arrays: Arrays, history: Rows) -> Scorer:
+        """The second stage alone, over the whole catalogue."""
+
+        def scores(users: Users) -> Float[np.ndarray, "users items"]:
+            signals, count, parts = arrays["signals"], history.item_count, []
+            for block in signals.blocks(history, users, count):
+                items, _, links = signals.candidates(block, count)
+                parts.append(_log_odds(arrays, signals.sums(block.pasts, items, links)))
+            return np.concatenate(parts)
+
+        return scores
+
+    def influence(self, arrays: Arrays, history: Rows) -> Influence:
+        """What the score would lose without each past event, were the others' weights to stay as they are."""
+        signals = arrays["signals"]
+        timeline, moved = signals.timeline(history), signals.from_events
+
+        def losses(pasts: Pasts, items: Int[np.ndarray, " lists"]) -> Float[np.ndarray, " events"]:
+            alone = Pasts(np.arange(len(pasts.lists)), pasts.items, pasts.weights, pasts.context[pasts.lists])
+            shares = signals.sums(alone, items[pasts.lists, None], signals.links_to(alone, items[pasts.lists]))[:, 0]
+            starts = np.diff(pasts.lists, prepend=-1) > 0
+            whole = np.stack([shares, shares])
+            whole[..., moved] = np.add.reduceat(shares[:, moved], np.flatnonzero(starts))[np.cumsum(starts) - 1]
+            whole[1, :, moved] -= shares[:, moved]
+            return np.subtract(*_log_odds(arrays, whole))
+
+        def gains(users: Users, items: Int[np.ndarray, " users"]) -> sparse.csr_array:
+            pasts = signals.pasts(timeline, users)
+            cuts = np.unique(np.searchsorted(pasts.lists, pasts.lists[::_EVENTS_PER_BLOCK]))
+            values = [
+                losses(pasts.part(start, end), items) for start, end in zip(cuts, [*cuts[1:], None], strict=False)
+            ]
+            entries = np.concatenate([np.zeros(0, np.float32), *values]), (pasts.lists, pasts.items)
+            return sparse.csr_array(entries, shape=(len(users), history.item_count))
+
+        return gains
+
+
+def _count(examples: list[Examples]) -> int:
+    return sum(len(part.targets) for part in examples)
+
+
+def _log_odds(arrays: Arrays, sums: Float[np.ndarray, "lists count signals"]) -> Float[np.ndarray, "lists count"]:
+    signals = arrays["signals"].squashed(sums)
+    return network.log_odds(arrays["params"], signals.reshape(-1, signals.shape[-1])).reshape(signals.shape[:-1])
+
+
+def _tail_below_head(scores: np.ndarray, first_scores: np.ndarray, head: int) -> Float[np.ndarray, "lists count"]:
+    """The first stage's `head` best keep their scores, and the others follow in its order."""
+    ranks = (-first_scores).argsort(1).argsort(1)
+    lowest = np.where(ranks < head, scores, np.inf).min(1, keepdims=True)
+    return np.where(ranks < head, scores, lowest - np.log((ranks + 1) / head))

@@ -1,0 +1,52 @@
+"""How alike two items are. Every measure is a cosine, so selling well makes an item like no other."""
+
+import numpy as np
+from jaxtyping import Bool, Float, Int
+
+from recjax.compute.ragged import Ragged
+from recjax.data.rows import Rows
+from recjax.retrieval.next_item.constants import CONSTANTS, by_name
+from recjax.retrieval.next_item.index import Indexer
+from recjax.training.model import Arrays
+
+_RELATIONS = {"overlap": 1.5, "text": 1.0, "details": 1.0}
+_EMBEDDINGS = {"fine": 0.25, "sessions": 0.15, "topics": 0.5, "details": 0.5}
+_FEWEST_CANDIDATES, _MOST_SCANNED = 50, 20_000
+_LEAST_SIMILARITY = 0.01
+
+
+class Similarity:
+    """A weighted mean of the cosines of two items' users, reviews and details, and of their embeddings.
+
+    It reads the index among a model's `arrays`. For a model that has none, it makes one of `rows`.
+    """
+
+    def __init__(self, arrays: Arrays, rows: Rows) -> None:
+        index = arrays.get("index") or Indexer(rows, CONSTANTS, lambda _: True, 0).index()
+        graph, embeddings = index["graph"], index["embeddings"]
+        self._edges, self._values = Ragged(graph["offsets"], graph["neighbours"]), graph["values"]
+        self._weights, self._powers = (
+            by_name(_RELATIONS, graph["relations"]),
+            np.where(np.equal(graph["relations"], "overlap"), 0.5, 1),
+        )
+        used = {name: weight for name, weight in _EMBEDDINGS.items() if name in embeddings}
+        self._vectors = np.hstack(
+            [np.float16(weight**0.5) * embeddings[name] for name, weight in used.items()], dtype=np.float32
+        )
+        self._total = self._weights.sum() + sum(used.values())
+
+    def nearest(
+        self, item: int, k: int, allowed: Bool[np.ndarray, " items"], bonus: Float[np.ndarray, " items"] | None = None
+    ) -> tuple[Int[np.ndarray, " k"], Float[np.ndarray, " k"]]:
+        """The item's nearest others, best first, and their scores. A `bonus`, in log-odds, multiplies those."""
+        edges = slice(*self._edges.offsets[item : item + 2])
+        neighbours = others = self._edges.values[edges]
+        if allowed[neighbours].sum() <= max(k, _FEWEST_CANDIDATES):
+            others = np.union1d(neighbours, np.flatnonzero(allowed)[: max(k + 1, _MOST_SCANNED)])
+        scores = self._vectors[others] @ self._vectors[item]
+        scores[np.searchsorted(others, neighbours)] += self._values[edges] ** self._powers @ self._weights
+        listed = allowed[others] & (others != item) & (scores > _LEAST_SIMILARITY * self._total)
+        others, scores = others[listed], scores[listed] / self._total
+        scores = scores if bonus is None else scores * np.exp(bonus[others] / 4)
+        best = np.argsort(-scores, kind="stable")[:k]
+        return others[best], scores[best]
