@@ -20,9 +20,9 @@ from recjax.report import tables
 
 
 def report(arguments: Arguments) -> None:
-    """Write one HTML file in which to browse recommendations, items and the model's scores."""
+    """Write one HTML file in which to browse customers, items, complaints and the model's scores."""
     require_output_file(Path(arguments.out).expanduser(), ".html")
-    options = arguments.given("users", "k", "most_users", "most_items")
+    options = arguments.given("user", "users", "k", "most_users", "most_items")
     recjax.write_report(load(arguments), arguments.out, columns=arguments.columns, **options)
     log.info("Wrote %s. It holds review text and user ids.", arguments.out)
 
@@ -48,10 +48,11 @@ VERBS = [
         report,
         *MODEL,
         Flag("out", "The .html file to write.", required=True),
-        Flag("users", "A table with the users to show. Default: some from the most active to the least."),
+        Flag("user", "One user to show. The report opens on that page."),
+        Flag("users", "A table with the users to show. Default: all of a small shop, and a range of a large one."),
         K._replace(help="How long a list is. Default: 5.", default=None),
-        Flag("most_users", "How many users to show. Default: 50.", int),
-        Flag("most_items", "How many of the most reviewed items to show. Default: 100.", int),
+        Flag("most_users", "How many users to show, from the most active to the least. Default: all, or 200.", int),
+        Flag("most_items", "How many of the most reviewed items get a full page. Default: all, or 200.", int),
         BLOCK,
         *COLUMNS,
     ),

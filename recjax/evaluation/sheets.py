@@ -7,7 +7,7 @@ import json
 import math
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -19,16 +19,16 @@ from recjax.io.roles import Roles
 from recjax.io.streams import read_text
 from recjax.io.values import read_rating
 from recjax.metrics import quadratic_weighted_kappa
+from recjax.progress import log
 from recjax.results import Results
 
 STATEMENTS = {
     "US1": "The highlight shows what the reviewer liked or disliked at heart.",
     "US2": "The highlight would help a customer decide whether to buy this item.",
 }
+SCALE = {1: "Strongly disagree", 2: "Disagree", 3: "Neither", 4: "Agree", 5: "Strongly agree"}
 PAPER_METHODS = ("tfidf", "textrank", "attention")
 KEY = "key.json"
-
-_SCORES = range(1, 6)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -92,25 +92,49 @@ def score_study(study: PathLike, sheets: Sequence[PathLike]) -> Results[StudySco
         raise InputError(f"{path} is not a study's key. Give the folder that `recjax study` wrote.") from error
     require(sheets, "Give at least one filled sheet.")
     require(len({Path(sheet).resolve() for sheet in sheets}) == len(sheets), "A sheet is given twice. Give each once.")
-    filled = np.array([_read_sheet(Path(sheet), list(methods)) for sheet in sheets])
+    read = [_read_sheet(Path(sheet), list(methods)) for sheet in sheets]
+    for first, second in itertools.combinations(read, 2):
+        _require_two_people(first, second)
+    filled = np.array([sheet.scores for sheet in read])
     results = Results[StudyScore]()
     for method, (column, statement) in itertools.product(sorted(set(methods.values())), enumerate(STATEMENTS)):
         given = filled[:, [used == method for used in methods.values()], column]
         kappas = [float(quadratic_weighted_kappa(a, b)) for a, b in itertools.combinations(given, 2)]
         kappas = [kappa for kappa in kappas if not math.isnan(kappa)]
-        shares = [float(np.mean(given == score)) for score in _SCORES]
+        shares = [float(np.mean(given == score)) for score in SCALE]
         results.append(
             StudyScore(method, statement, float(given.mean()), shares, float(np.mean(kappas)) if kappas else None)
         )
     return results
 
 
-def _read_sheet(path: Path, codes: Sequence[str]) -> list[list[int]]:
+class _Filled(NamedTuple):
+    """`participant` is the code that the page gave its user. A spreadsheet has none, and it is then empty."""
+
+    path: Path
+    participant: str
+    scores: list[list[int]]
+
+
+def _require_two_people(first: _Filled, second: _Filled) -> None:
+    """Refuses a copy, which would count one person twice and pass for perfect agreement."""
+    both, coded = f"{first.path} and {second.path}", first.participant and second.participant
+    require(
+        not coded or first.participant != second.participant,
+        f"{both} are both by participant {first.participant}. Give only the later one.",
+    )
+    if first.scores == second.scores:
+        require(coded, f"{both} have the same score in every row, so one is a copy. Give one sheet for each person.")
+        log.warning("%s have the same score in every row. Check that two people filled them in on their own.", both)
+
+
+def _read_sheet(path: Path, codes: Sequence[str]) -> _Filled:
     """Each code's scores, whatever the order of the sheet's rows."""
     roles, found = ["code", *STATEMENTS], {}
-    wanted = Wanted({role: Names([role.lower()]) for role in roles}, roles)
+    wanted = Wanted({role: Names([role.lower()]) for role in [*roles, "participant"]}, roles)
     with formats.opened(path, wanted) as sheet:
         places = Roles(sheet, wanted).places
+        named = sheet.column(places["participant"]).to_pylist() if "participant" in places else []
         for row, cells in enumerate(zip(*(sheet.column(places[role]).to_pylist() for role in roles), strict=True)):
             code, *scores = ("" if cell is None else str(cell).strip() for cell in cells)
             code, where = code.lower(), sheet.where(row)
@@ -121,7 +145,8 @@ def _read_sheet(path: Path, codes: Sequence[str]) -> list[list[int]]:
             ]
     missing = [code for code in codes if code not in found]
     require(not missing, f"{path} lacks the rows {', '.join(missing[:10])}. Put them back and score them.")
-    return [found[code] for code in codes]
+    participant = next((str(cell).strip().lower() for cell in named if cell), "")
+    return _Filled(path, participant, [found[code] for code in codes])
 
 
 def _score(cell: str, place: str) -> int:
@@ -129,6 +154,6 @@ def _score(cell: str, place: str) -> int:
         score = read_rating(cell)[0]
     except ValueError:
         score = math.nan
-    if score is None or score not in _SCORES:
+    if score is None or score not in SCALE:
         raise InputError(f"{place} is {repr(cell) if cell else 'blank'}. Give a whole number from 1 to 5.")
     return int(score)

@@ -1,22 +1,23 @@
-"""A model as one HTML file that works offline."""
+"""The report as one HTML file that works offline."""
 
+import base64
+import gzip
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-import numpy as np
+import orjson
 
-from recjax.compute.blocks import evenly_spaced
-from recjax.data.reviews import Reviews
-from recjax.errors import require_at_least
+from recjax.errors import require_at_least, whole_number
 from recjax.io.files import PathLike, require_output_file, write_text
 from recjax.io.reader import read_ids
-from recjax.pipeline.registry import TOP_N
-from recjax.progress import track
+from recjax.progress import log
 from recjax.recommender import Recommender
-from recjax.results import rendered
+from recjax.report.contents import contents
+from recjax.report.shell import report_shell
+from recjax.report.views import Views
 
-_MOST_BARS = 11
+_UNKNOWN_NAMED = 5
 
 
 def write_report(
@@ -24,57 +25,49 @@ def write_report(
     path: PathLike,
     users: Any = None,
     *,
+    user: str | None = None,
     k: int = 5,
-    most_users: int = 50,
-    most_items: int = 100,
+    most_users: int | None = None,
+    most_items: int | None = None,
     columns: Mapping[str, str] | None = None,
 ) -> None:
-    """Writes a page that holds review text and user ids.
+    """Writes a page that holds review text and user ids. A small shop is in it whole.
 
-    It has a list of k items for each of `users`, or else for `most_users` who range from the most active to the least,
-    and what is said of the `most_items` most reviewed items.
+    It has a list of k items for `user` and each of `users`, or else for `most_users` who range from the most active to
+    the least. The `most_items` most reviewed items have a full page, and every other item that is shown a brief one.
     """
-    path = Path(path).expanduser()
+    path, k = Path(path).expanduser(), whole_number("k", k)
     require_output_file(path, ".html")
     require_at_least(1, most_users=most_users, most_items=most_items)
-    reviews, activity = model.reviews, _by_reviews(model.reviews, "user")
-    chosen = np.array(list(activity), object)[evenly_spaced(len(activity), most_users)] if users is None else users
-    lists = model.recommend_all(read_ids(chosen, "user", columns, reviews), k) if TOP_N in model.fits else []
-    items, descriptions = list(_by_reviews(reviews, "item"))[:most_items], []
-    with track("Describing items", len(items)) as advance:
-        for item in items:
-            descriptions.append(model.describe(item))
-            advance(1)
-    page = rendered(
-        "report.html",
-        overview=reviews.overview(),
-        ratings=_histogram(np.asarray(reviews.table["rating"].drop_null())) if "rating" in reviews else {},
-        summary=model.summary,
-        curves={task: _plotted(fit.curve) for task, fit in model.fits.items() if fit.curve},
-        lists=lists,
-        activity=activity,
-        descriptions=descriptions,
-    )
-    write_text(path, page)
+    views, names = Views(model), None
+    if user is not None or users is not None:
+        tables = [each for each in (None if user is None else [user], users) if each is not None]
+        names = list(dict.fromkeys(name for each in tables for name in read_ids(each, "user", columns, model.reviews)))
+        _point_out_unknown(views, names)
+    held = contents(views, names, k, most_users, most_items)
+    # The first page can be drawn from the plain part while the browser unpacks the rest.
+    first = {
+        "shop": held.shop,
+        "held": {
+            "customers": [page["id"] for page in held.customers],
+            "known": sum(page["known"] for page in held.customers),
+            "items": len(held.items),
+            "events": len(held.reviews),
+        },
+        "opens_on": views.customers.alias_of(names[0]) if names and user is not None else None,
+    }
+    rest = held._asdict() | {"shop": None, "reviews": [each | {"item": each["item"]["id"]} for each in held.reviews]}
+    packed = base64.b64encode(gzip.compress(orjson.dumps(rest), 6, mtime=0)).decode()
+    write_text(path, report_shell("file").render(first=first, packed=packed))
+    if names is None and (len(held.customers) < len(views.customers) or len(held.reviews) < len(model.rows)):
+        log.info(
+            "The report holds %s users and %s rows. `recjax serve` shows all, and --user or --users chooses others.",
+            f"{len(held.customers):,} of {len(views.customers):,}",
+            f"{len(held.reviews):,} of {len(model.rows):,}",
+        )
 
 
-def _by_reviews(reviews: Reviews, side: str) -> dict[str, int]:
-    """Each id's number of reviews, the largest first."""
-    ids, counts = reviews.table[side].value_counts().flatten()
-    order = np.argsort(-np.asarray(counts), kind="stable")
-    return dict(zip(ids.take(order).to_pylist(), counts.take(order).to_pylist(), strict=True))
-
-
-def _histogram(ratings: np.ndarray) -> dict[str, int]:
-    levels, counts = np.unique(ratings, return_counts=True)
-    if len(levels) <= _MOST_BARS:
-        return dict(zip((f"{level:g}" for level in levels), counts.tolist(), strict=True))
-    counts, edges = np.histogram(ratings, _MOST_BARS - 1)
-    return {f"{edges[bar]:.4g} to {edges[bar + 1]:.4g}": count for bar, count in enumerate(counts.tolist())}
-
-
-def _plotted(curve: Sequence[float]) -> dict[str, Any]:
-    """A curve's extent, and its points in a square from 0 to 100 whose top is the highest value."""
-    low, high = min(curve), max(curve)
-    ys = [100 * (high - value) / (high - low) if high > low else 50 for value in curve]
-    return {"low": low, "high": high, "points": list(zip(np.linspace(0, 100, len(curve)).tolist(), ys, strict=True))}
+def _point_out_unknown(views: Views, names: Sequence[str]) -> None:
+    if unknown := [views.customers.alias_of(name) for name in names if views.customers.find(name) is None]:
+        more = f" and {len(unknown) - _UNKNOWN_NAMED:,} more" if len(unknown) > _UNKNOWN_NAMED else ""
+        log.warning("Not in the model, and marked as unknown: %s%s.", ", ".join(unknown[:_UNKNOWN_NAMED]), more)

@@ -12,7 +12,9 @@ from recjax.evaluation import sheets
 from recjax.io.files import PathLike, require_writable, write_text
 from recjax.io.reader import read_texts
 from recjax.report import plots, tables
-from recjax.results import rendered
+from recjax.report.shell import Shell
+
+_SHEET = Shell("sheet.html", ("theme.css", "sheet.css"), ("elements.js", "sheet.js"))
 
 
 def write_study(
@@ -37,7 +39,7 @@ def write_study(
     )
     source = read_texts(model.reviews if texts is None else texts, columns, model.reviews)
     entries = sheets.draw_entries(model, source, reviews, methods, length, seed)
-    page = rendered("sheet.html", entries=entries, statements=sheets.STATEMENTS)
+    page = _SHEET.render(entries=entries, statements=sheets.STATEMENTS, scale=sheets.SCALE)
     write_text(folder / "sheet.html", page)
     write_text(folder / "sheet.csv", _spreadsheet(entries))
     write_text(folder / sheets.KEY, json.dumps({"format": 1, "methods": {e.code: e.method for e in entries}}, indent=1))

@@ -78,3 +78,54 @@ def test_scores_in_any_row_order(study, tmp_path, run):
 def test_a_faulty_sheet_is_refused_with_its_row(study, tmp_path, change, cause):
     with pytest.raises(recjax.InputError, match=cause):
         recjax.score_study(study, [filled(study, tmp_path / "a.csv", np.full((18, 2), 3), change)])
+
+
+def test_a_copy_of_a_sheet_is_refused(study, tmp_path):
+    scores = np.random.default_rng(0).integers(1, 6, (18, 2))
+    sheets = filled(study, tmp_path / "a.csv", scores), filled(study, tmp_path / "b.csv", scores, lambda r: r[::-1])
+    with pytest.raises(recjax.InputError, match=r"a\.csv and .*b\.csv have the same score in every row"):
+        recjax.score_study(study, sheets)
+
+
+def score_and_save(page, score, folder):
+    page.evaluate(
+        "(score) => document.querySelectorAll(`input[value='${score}']`).forEach((each) => each.click())", score
+    )
+    with page.expect_download() as download:
+        page.get_by_role("button", name="Save my scores").click()
+    download.value.save_as(path := folder / download.value.suggested_filename)
+    return path
+
+
+def test_two_participants_in_one_browser(chromium, study, tmp_path):
+    page, url = chromium.page, (study / "sheet.html").as_uri()
+    page.goto(url)
+    first = score_and_save(page, 4, tmp_path)
+    page.reload()
+    assert not page.locator(":checked").count() and page.locator("#drafts").is_hidden()
+    second = score_and_save(page, 2, tmp_path)
+    page.locator("#saved .restart").click()
+    assert not page.locator(":checked").count() and first != second
+    assert {score.mean for score in recjax.score_study(study, [first, second])} == {3}
+
+    (again := tmp_path / "again.csv").write_text(first.read_text().replace(",4,4,", ",5,4,", 1))
+    with pytest.raises(recjax.InputError, match=f"both by participant {first.stem.removeprefix('scores-')}"):
+        recjax.score_study(study, [first, second, again])
+
+
+def test_a_draft_comes_back_only_to_its_participant(chromium, study):
+    page, url = chromium.page, (study / "sheet.html").as_uri()
+    page.goto(url)
+    for choice in page.locator("section").nth(9).get_by_label("5 Strongly agree").all():
+        choice.check()
+    page.reload()
+    assert page.inner_text("#count") == "1 of 18 scored" and page.locator(".top").bounding_box()["y"] == 0
+    page.get_by_role("button", name="Save my scores").click()
+    assert page.locator("#saved").is_hidden() and page.locator("section").first.locator(":focus").count() == 1
+
+    other = page.context.new_page()
+    other.goto(url)
+    assert not other.locator(":checked").count() and other.inner_text("#participant") != page.inner_text("#participant")
+    other.get_by_role("button", name="That is me").click()
+    assert other.locator(":checked").count() == 2
+    assert other.evaluate("document.documentElement.scrollWidth") <= 360
