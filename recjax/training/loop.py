@@ -2,6 +2,7 @@
 
 import dataclasses
 import functools
+import gc
 import math
 import time
 from collections.abc import Callable, Mapping, Sequence
@@ -24,6 +25,7 @@ Scheduled = TypeVar("Scheduled", bound=Schedule)
 
 _EXAMPLES_PER_DISPATCH = 16384
 _SECONDS_PER_DISPATCH = 1.0
+_MOST_COPIED_BYTES = 2**26
 
 
 class DivergedError(InputError):
@@ -93,8 +95,9 @@ def train(task: Task, schedule: Schedule, seed: int, validate: Callable[[PyTree]
     stepper = _Stepper(task, optimizer, min(schedule.batch_size, task.examples), steps, seed)
     params = task.init(jax.random.PRNGKey(seed))
     work = fingerprint(f"{schedule} {seed} {validate is None}", (task.data, params), type(schedule))
-    params = devices.replicate(params)
-    state = params, devices.parallel(optimizer.init)(params)
+    params = jax.block_until_ready(devices.replicate(params))
+    gc.collect(0)  # Only then does JAX let go of the host's copy, which makes room for the moments.
+    state = params, devices.parallel(lambda params: rowwise.narrowed(optimizer.init(params), task.tables))(params)
     del params
 
     def goes_on() -> bool:
@@ -120,7 +123,7 @@ def train(task: Task, schedule: Schedule, seed: int, validate: Callable[[PyTree]
             note = f"(epoch {len(history) + 1} of at most {schedule.epochs})"
             with cluster.exchanging():
                 state, loss = stepper.epoch(state, data, len(history), functools.partial(advance, note=note))
-            score = float(cluster.from_first(validate(devices.first(state[0])))) if validate else math.nan
+            score = float(cluster.from_first(validate(_lent(state[0])))) if validate else math.nan
             _require_finite(score if validate else loss)
             history.append(Epoch(loss, score, time.monotonic() - started))
             if validate and _best_epoch(history) == len(history):
@@ -137,6 +140,11 @@ def train(task: Task, schedule: Schedule, seed: int, validate: Callable[[PyTree]
         if checkpoints.worth_finishing(history[-1].seconds):
             _save(checkpoints, history, best=best)
     return Trained(best, _best_epoch(history), history)
+
+
+def _lent(params: PyTree) -> PyTree:
+    """The parameters on the host, for a short while: large tables are read where they lie."""
+    return jax.tree.map(lambda leaf: leaf if leaf.nbytes > _MOST_COPIED_BYTES else leaf.copy(), devices.views(params))
 
 
 def _save(checkpoints: Checkpoints, history: list[Epoch], **trees: PyTree) -> None:
@@ -217,7 +225,9 @@ class _Stepper:
         prepared = jax.vmap(self._prepare, (None, None, 0, 0))(state[0], data, examples, keys)
 
         def step(number: Array, carry: PyTree) -> PyTree:
-            state, loss = self._step(carry[0], data, *jax.tree.map(lambda array: array[number], prepared))
+            state, loss = self._step(
+                carry[0], data, *jax.tree.map(lambda array: array[number], (*prepared, keys[:, 0, 0]))
+            )
             return state, carry[1] + loss
 
         state, loss = jax.lax.fori_loop(0, count, step, (state, jnp.zeros(())))
@@ -236,7 +246,14 @@ class _Stepper:
         return batch, real[mine % size] & (mine < size), real.sum(), touched
 
     def _step(
-        self, state: PyTree, data: PyTree, batch: Batch, real: Array, count: Array, touched: rowwise.Touched
+        self,
+        state: PyTree,
+        data: PyTree,
+        batch: Batch,
+        real: Array,
+        count: Array,
+        touched: rowwise.Touched,
+        noise: Array,
     ) -> tuple[PyTree, Array]:
         def share_of_mean(params: PyTree) -> Array:
             return jnp.sum(self._task.loss(params, data, batch), where=real) / count
@@ -244,4 +261,4 @@ class _Stepper:
         params, moments = rowwise.gather(state, touched)
         loss, gradients = jax.value_and_grad(share_of_mean)(params)
         updates, moments = self._optimizer.update(_summed(gradients), moments, params)
-        return rowwise.scatter(state, (jax.tree.map(jnp.add, params, updates), moments), touched), loss * count
+        return rowwise.scatter(state, (jax.tree.map(jnp.add, params, updates), moments), touched, noise), loss * count

@@ -2,6 +2,8 @@
 
 A step gathers those rows, with their optimizer moments, into small tables; runs the ordinary module and the ordinary
 optax optimizer on them; and writes them back. Devices therefore exchange rows, never whole tables.
+
+A wide table's moments are kept in bfloat16, which takes a third off the memory of training.
 """
 
 from collections.abc import Callable, Mapping, Sequence
@@ -10,9 +12,11 @@ from typing import Any
 import flax.linen as nn
 import jax
 import jax.numpy as jnp
-from jaxtyping import Array, Int, PyTree
+from jaxtyping import Array, Float, Int, PyTree, UInt16, UInt32
 
 Touched = Mapping[str, Int[Array, " rows"]]
+
+_WIDE = 256
 
 
 class Table(nn.Module):
@@ -44,6 +48,32 @@ def compact(
     return batch, touched
 
 
+def narrowed(moments: PyTree, tables: Mapping[str, Sequence[str]]) -> PyTree:
+    """A first optimizer state with the wide tables' moments in 16 bits.
+
+    They are held as integers, because on a CPU XLA widens a whole bfloat16 table to write a row of it.
+    """
+    names = {name for each in tables.values() for name in each}
+
+    def narrow(path: tuple[Any, ...], leaf: Array) -> Array:
+        wide = leaf.ndim == 2 and leaf.shape[1] >= _WIDE and any(getattr(step, "key", None) in names for step in path)
+        return _rounded(leaf, jnp.uint32(0)) if wide else leaf
+
+    return jax.tree.map_with_path(narrow, moments)
+
+
+def _rounded(values: Float[Array, "..."], noise: UInt32[Array, ""]) -> UInt16[Array, "..."]:
+    """The upper half of each float32, rounded up or down by `noise` so that it is right on average.
+
+    Rounding to the nearest would lose Adam's steps of a thousandth, and the second moment would never fall.
+    """
+    return ((jax.lax.bitcast_convert_type(values, jnp.uint32) + (noise >> 16)) >> 16).astype(jnp.uint16)
+
+
+def _widened(halves: UInt16[Array, "..."]) -> Float[Array, "..."]:
+    return jax.lax.bitcast_convert_type(halves.astype(jnp.uint32) << 16, jnp.float32)
+
+
 def _rows_at(path: tuple[Any, ...], touched: Touched) -> Array | None:
     return next((touched[step.key] for step in path if getattr(step, "key", None) in touched), None)
 
@@ -53,16 +83,20 @@ def gather(tree: PyTree, touched: Touched) -> PyTree:
 
     def part(path: tuple[Any, ...], leaf: Array) -> Array:
         rows = _rows_at(path, touched)
-        return leaf if rows is None else jnp.take(leaf, rows, axis=0, mode="clip")
+        if rows is None:
+            return leaf
+        taken = jnp.take(leaf, rows, axis=0, mode="clip")
+        return _widened(taken) if leaf.dtype == jnp.uint16 else taken
 
     return jax.tree.map_with_path(part, tree)
 
 
-def scatter(tree: PyTree, parts: PyTree, touched: Touched) -> PyTree:
-    """The inverse of `gather`: `tree` with `parts` written back."""
+def scatter(tree: PyTree, parts: PyTree, touched: Touched, noise: UInt32[Array, ""]) -> PyTree:
+    """The inverse of `gather`: `tree` with `parts` written back. `noise` is random, and the same on every device."""
 
     def whole(path: tuple[Any, ...], leaf: Array, part: Array) -> Array:
         rows = _rows_at(path, touched)
+        part = _rounded(part, noise) if rows is not None and leaf.dtype == jnp.uint16 else part
         return part if rows is None else leaf.at[rows].set(part, mode="drop", indices_are_sorted=True)
 
     return jax.tree.map_with_path(whole, tree, parts)

@@ -53,12 +53,38 @@ def test_row_wise_adamw_equals_dense_optax_on_the_touched_rows():
     assert jnp.array_equal(params["table"]["rows"][3], START["table"]["rows"][3])
 
 
+def test_a_wide_table_with_narrow_moments_follows_dense_optax():
+    # The gradient shrinks as the rows near their targets, so the second moment has to fall.
+    targets, steps = np.float32(np.random.default_rng(0).normal(0, 3, (3, 256))), 3000
+    start = {"table": {"rows": np.zeros_like(targets)}}
+
+    def errors(params, _, batch):
+        return ((params["table"]["rows"][batch["id"]] - batch["target"]) ** 4).sum(1)
+
+    def step(state, _):
+        gradients = jax.grad(lambda p: errors(p, None, {"id": np.arange(3), "target": targets}).mean())(state[0])
+        updates, moments = optimizer.update(gradients, state[1])
+        return (optax.apply_updates(state[0], updates), moments), None
+
+    def draw(data, numbers, _):
+        return {"id": numbers % 3, "target": data[numbers % 3]}
+
+    optimizer = optax.adam(0.01)
+    dense = jax.lax.scan(step, (start, optimizer.init(start)), length=steps)[0][0]["table"]["rows"]
+    wide = loop.Task(3, targets, lambda _: start, draw, errors, {"id": ("table",)})
+    settings = Settings(learning_rate=0.01, weight_decay=0, batch_size=3, epochs=steps, patience=steps)
+    narrow = loop.train(wide, settings, seed=0).params["table"]["rows"]
+    assert 0 < np.abs(narrow - dense).mean() < 0.03 * np.abs(dense - targets).mean()
+
+
 def test_an_epoch_sees_each_example_once_whatever_the_batch():
     trained = loop.train(task(), Settings(batch_size=3, epochs=1, learning_rate=1e-9), seed=0)
     assert jnp.allclose(trained.history[0].loss, losses(START, IDS, TARGETS).mean())
 
 
-def test_training_stops_after_patience_and_keeps_the_best_epoch():
+@pytest.mark.parametrize("copied_bytes", [0, 1000])
+def test_training_stops_after_patience_and_keeps_the_best_epoch(monkeypatch, copied_bytes):
+    monkeypatch.setattr(loop, "_MOST_COPIED_BYTES", copied_bytes)
     scores, seen = iter([5.0, 3.0, 4.0, 3.5, 3.0, 1.0]), []
     trained = loop.train(task(), Settings(), 0, lambda params: seen.append(params) or next(scores))
     assert (trained.best_epoch, len(trained.history)) == (2, 5)
