@@ -4,7 +4,6 @@ import dataclasses
 from pathlib import Path
 
 import numpy as np
-import torch
 from measuring import TOYS, generated_rows, timed
 
 from recjax.cli.verb import OUT, Arguments, Flag, script
@@ -28,6 +27,8 @@ class OnRandomVectors(Benefict):
 
 def pytorch_seconds(rows: Rows, model: Benefict) -> float:
     """An epoch with the fused AdamW, which is PyTorch's fastest, and with profiles that leave the own review out."""
+    import torch
+
     vectors, ratings, sides = vectors_for(len(rows)), torch.from_numpy(rows.ratings), []
     for ids, count in rows.sides().values():
         sides.append([torch.from_numpy(part) for part in (ids, *profiles.totals(vectors, ids, count))])
@@ -52,10 +53,16 @@ def pytorch_seconds(rows: Rows, model: Benefict) -> float:
 def main(arguments: Arguments) -> None:
     """Time an epoch of the 1536-768-384-192-1 tower at batch 32, on generated rows of Toys' size."""
     rows, model = generated_rows(*(count // arguments.shrink for count in TOYS)), OnRandomVectors(epochs=2)
-    own, peer = float(np.diff(model.fit(rows, None, 0).epoch_seconds)[-1]), pytorch_seconds(rows, model)
+    own = float(np.diff(model.fit(rows, None, 0).epoch_seconds)[-1])
+    peer = pytorch_seconds(rows, model) if arguments.peer else None
     header = ["rows", "recjax, s", "PyTorch, s", "recjax is faster by"]
-    print(tables.write_table(Path(arguments.out, "tower"), "An epoch", header, [[len(rows), own, peer, peer / own]], 2))
+    print(
+        tables.write_table(
+            Path(arguments.out, "tower"), "An epoch", header, [[len(rows), own, peer, peer and peer / own]], 2
+        )
+    )
 
 
 if __name__ == "__main__":
-    script("benchmark_tower", main, Flag("shrink", "By how much to divide the size.", int, 1), OUT)
+    peer = Flag("peer", "Time PyTorch on the CPU beside it; --nopeer leaves that out.", bool, True)
+    script("benchmark_tower", main, Flag("shrink", "By how much to divide the size.", int, 1), peer, OUT)

@@ -14,6 +14,7 @@ from recjax.encoders.transformer import TransformerConfig
 
 TOYS = 19_412, 11_924, 167_597  # users, items and reviews of Amazon's Toys and Games
 SHAPES = {
+    "tiny": TransformerConfig(0, 32, num_hidden_layers=2, num_attention_heads=4, intermediate_size=48),
     "minilm": TransformerConfig(hidden_size=384, num_hidden_layers=6, intermediate_size=1536),
     "bert-base": TransformerConfig(),
 }
@@ -37,11 +38,19 @@ def peak_operations(dtype: str) -> float:
     return 2 * size**3 / seconds * jax.local_device_count()
 
 
+def peak_device_gigabytes() -> float | None:
+    """The most memory that an accelerator has had in use so far. A CPU does not tell."""
+    statistics = jax.local_devices()[0].memory_stats()
+    return statistics["peak_bytes_in_use"] / 1e9 if statistics else None
+
+
 def encoding_operations(encoder, texts) -> float:
-    """The operations that the [CLS] vectors of the distinct `texts` need in products with weights."""
+    """The operations that the vectors of the distinct `texts` need in products with weights."""
     config, distinct = encoder.files.config, list(dict.fromkeys(texts))
     tokens, square = sum(len(encoding.ids) for encoding in encoder.tokenize(distinct)), config.hidden_size**2
     layer = 4 * square + 2 * config.hidden_size * config.intermediate_size
+    if encoder.pooling != "cls":
+        return 2.0 * tokens * config.num_hidden_layers * layer
     return 2.0 * (tokens * ((config.num_hidden_layers - 1) * layer + 2 * square) + len(distinct) * (layer - 2 * square))
 
 
