@@ -43,6 +43,7 @@ def shop_view(views: Views, complaints: Complaints) -> View:
         **commonest,
         **_best_and_worst(views),
         "busiest_items": list(map(views.item_entry, views.items.by_activity[:_BEST_AND_WORST].tolist())),
+        "busiest_customers": list(map(views.customer_entry, views.customers.by_activity[:_BEST_AND_WORST].tolist())),
         "quality": quality(model),
     }
 

@@ -99,7 +99,7 @@ def test_from_a_customer_to_a_card_to_its_item_to_a_complaint_and_back(request, 
     browser.back()
     assert browser.place() == places[1] and browser.texts("a.side.complaint")[0].startswith(f"{len(critics)} complain")
     browser.back()
-    assert browser.place() == places[0] and browser.texts("h1") == [f"Customer {user}"]
+    assert browser.place() == places[0] and browser.texts("h1") == [user]
 
 
 def test_the_file_and_the_server_show_the_same(chromium, file, server, shop):
@@ -132,7 +132,7 @@ def test_by_keyboard_and_back_to_where_one_was(chromium, url, shop):
     chromium.drawn(lambda: page.keyboard.press("Enter"))
     page.keyboard.press("Tab")
     chromium.drawn(lambda: page.keyboard.press("Enter"))
-    assert page.locator(":focus").inner_text() == f"Customer {shop['user'][0]}"
+    assert page.locator(":focus").inner_text() == shop["user"][0]
     link = page.locator(".card h3 a").nth(3)
     link.focus()
     title, scrolled = link.inner_text(), page.evaluate("scrollY")

@@ -78,7 +78,7 @@ PAGES.set("customer", async (parameters) => {
   return {
     title: customer.id,
     content: [
-      heading([h("span.kind", "Customer "), h("bdi", customer.id)], {
+      heading([!/^(customer|user)/i.test(customer.id) && h("span.kind", "Customer "), h("bdi", customer.id)], {
         crumbs: link("customers", {}, "Customers"),
         facts,
       }),

@@ -54,7 +54,6 @@ function modelTeaser() {
 }
 
 PAGES.set("overview", async () => {
-  const customers = (await source.get("customers", { limit: 5 })).entries;
   const period = shop.dates && joined([...new Set(shop.dates)].map(day), " to ");
   const untitled = [
     "Items are shown by id. To see their names, train with ",
@@ -85,7 +84,7 @@ PAGES.set("overview", async () => {
         panel(
           "Busiest customers",
           { action: link("customers", {}, "All customers") },
-          entryLines(customers, ({ id }) => customerLink(id, ".name")),
+          entryLines(shop.busiest_customers, ({ id }) => customerLink(id, ".name")),
         ),
       ),
       h("div.columns", ratingExtremes()),

@@ -22,6 +22,7 @@ const maskedId = async (text) => (/\S@/.test(text) ? (await source.get("alias", 
 async function draw(name, parameters) {
   try {
     shop = await source.get("shop");
+    document.querySelector("[data-pages=complaints]").hidden = !shop.has_text && shop.rating == null;
     if (!PAGES.has(name)) throw new Error("The report has no such page.");
     if (name === "customer") {
       parameters.id = await maskedId(parameters.id ?? "");

@@ -93,4 +93,5 @@ for (const button of document.querySelectorAll(".restart")) {
     document.querySelector("h1").focus();
   });
 }
-begin(tolerant(() => sessionStorage.getItem(STUDY)) ?? undefined);
+const ofThisTab = tolerant(() => sessionStorage.getItem(STUDY));
+begin(drafts()[ofThisTab] ? ofThisTab : undefined);
