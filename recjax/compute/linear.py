@@ -54,9 +54,9 @@ def strongest(matrix: sparse.csr_array, most: int) -> sparse.csr_array:
         start, end = matrix.indptr[row : row + 2].tolist()
         values = matrix.data[start:end]
         least = np.partition(values, -most)[-most]
-        above = values > least
-        above[np.flatnonzero(values == least)[: most - np.count_nonzero(above)]] = True
-        kept[start:end] = above
+        own = np.greater_equal(values, least, out=kept[start:end])
+        if surplus := np.count_nonzero(own) - most:
+            own[(values == least).nonzero()[0][-surplus:]] = False
     offsets = np.append(0, np.cumsum(np.minimum(lengths, most))).astype(matrix.indptr.dtype)
     return sparse.csr_array((matrix.data[kept], matrix.indices[kept], offsets), shape=matrix.shape).sorted_indices()
 

@@ -31,7 +31,7 @@ def test_a_history_beside_a_user_joins_their_own(model, shop):
 
 
 @pytest.mark.parametrize(
-    "fields", [{}, {"users": "reviews.csv"}, {"history": "reviews.csv"}, {"users": ["a"], "k": 2.5}]
+    "fields", [{"want": [3]}, {"users": "reviews.csv"}, {"history": "reviews.csv"}, {"users": ["a"], "k": 2.5}]
 )
 def test_a_query_is_plain_data(fields):
     with pytest.raises(InputError):

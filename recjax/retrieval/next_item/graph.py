@@ -19,7 +19,6 @@ _FEWEST_NEIGHBOURS, _MOST_NEIGHBOURS, _NEIGHBOURS_IN_ALL = 12, 250, 2_500_000
 _FEWEST_POSTINGS, _PRODUCTS_IN_ALL = 10, 30_000_000
 _TERMS_PER_ITEM = 24
 _STEP = 20
-_TINY = 1e-20
 
 
 def degree(items: int) -> int:
@@ -88,6 +87,6 @@ def merged(relations: Relations, most: dict[str, int]) -> Arrays:
     ones = sparse.csr_array((np.ones(union.nnz, np.float32), union.indices, union.indptr), shape=union.shape)
     values = np.empty((union.nnz, len(relations)), np.float16)
     for column, relation in enumerate(relations.values()):
-        # The tiny term, which float16 drops, gives each edge an entry.
-        values[:, column] = (ones * relation.sorted_indices() + ones * _TINY).data
+        # Adding the ones gives each edge an entry, also where this relation has none.
+        values[:, column] = (ones * relation.sorted_indices() + ones).data - 1
     return {"relations": list(relations), "offsets": union.indptr, "neighbours": union.indices, "values": values}

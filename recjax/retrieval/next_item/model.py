@@ -27,7 +27,7 @@ _ENOUGH_LISTS = 16_000
 _MOST_FOLDS, _ROWS_IN_ALL_FOLDS = 8, 1_000_000
 _VISITS_PER_LIST = 0.3
 _FEWEST_STEPS_PER_EPOCH, _SMALLEST_BATCH = 40, 16
-_EVENTS_PER_BLOCK = 4000
+_EVENTS_PER_BLOCK = 1000
 
 
 @dataclasses.dataclass(frozen=True)
@@ -162,13 +162,13 @@ class NextItem(RetrievalModel, Ablatable, Schedule):
         timeline, moved = signals.timeline(history), signals.from_events
 
         def losses(pasts: Pasts, items: Int[np.ndarray, " lists"]) -> Float[np.ndarray, " events"]:
-            alone = Pasts(np.arange(len(pasts.lists)), pasts.items, pasts.weights, pasts.context[pasts.lists])
-            shares = signals.sums(alone, items[pasts.lists, None], signals.links_to(alone, items[pasts.lists]))[:, 0]
-            starts = np.diff(pasts.lists, prepend=-1) > 0
-            whole = np.stack([shares, shares])
-            whole[..., moved] = np.add.reduceat(shares[:, moved], np.flatnonzero(starts))[np.cumsum(starts) - 1]
-            whole[1, :, moved] -= shares[:, moved]
-            return np.subtract(*_log_odds(arrays, whole))
+            shares, starts = signals.shares(pasts, items), np.diff(pasts.lists, prepend=-1) > 0
+            firsts, owners = np.flatnonzero(starts), np.cumsum(starts) - 1
+            whole = shares[firsts]
+            whole[:, moved] = np.add.reduceat(shares[:, moved], firsts)
+            shares[:, moved] = whole[owners, moved] - shares[:, moved]
+            scores = _log_odds(arrays, np.vstack([whole, shares])[None])[0]
+            return scores[owners] - scores[len(whole) :]
 
         def gains(users: Users, items: Int[np.ndarray, " users"]) -> sparse.csr_array:
             pasts = signals.pasts(timeline, users)

@@ -136,16 +136,10 @@ class Signals:
         found = np.flatnonzero(slots >= 0)
         return columns[best], np.take_along_axis(scores, best, 1), Links(events[found], slots[found], edges[found])
 
-    def links_to(self, pasts: Pasts, items: Int[np.ndarray, " lists"]) -> Links:
-        """The links of each history to a single candidate."""
-        events, edges = self._edges.places(pasts.items)
-        found = np.flatnonzero(self._edges.values[edges] == items[pasts.lists][events])
-        return Links(events[found], pasts.lists[events[found]], edges[found])
-
     def sums(
         self, pasts: Pasts, items: Int[np.ndarray, "lists count"], links: Links
     ) -> Float[np.ndarray, "lists count signals"]:
-        """The signals, with those of the graph not yet squashed: all `from_events` are sums over the history."""
+        """The signals, with those of the graph not yet squashed."""
         (lists, count), width, place = items.shape, len(WEIGHTINGS), self._linked
         sums = np.empty((lists, count, len(self.names)), np.float32)
         linked = _weighted_sums(pasts.weights[links.events], links.slots, items.size, self._values.take(links.edges, 0))
@@ -159,8 +153,27 @@ class Signals:
         sums[..., -len(CONTEXT) :] = pasts.context[:, None]
         return sums
 
+    @functools.cached_property
+    def _edge_keys(self) -> Int[np.ndarray, " edges+1"]:
+        starts = np.arange(len(self._plain), dtype=np.int64) * len(self._plain)
+        return np.append(np.repeat(starts, np.diff(self._edges.offsets)) + self._edges.values, len(self._plain) ** 2)
+
+    def shares(self, pasts: Pasts, items: Int[np.ndarray, " lists"]) -> Float[np.ndarray, "events signals"]:
+        """For a single item of each history, what each event adds to the `sums`. The rest of those stands whole."""
+        listed, count = items[pasts.lists], len(pasts.lists)
+        keys = pasts.items.astype(np.int64) * len(self._plain) + listed
+        edges, values = np.searchsorted(self._edge_keys, keys), np.zeros((count, self._values.shape[1]), np.float32)
+        linked = self._edge_keys[edges] == keys
+        values[linked] = self._values[edges[linked]]
+        own, its = self._vectors.take(pasts.items, 0), self._vectors.take(listed, 0)
+        cosines = np.stack([np.vecdot(own[:, a:b], its[:, a:b]) for a, b in itertools.pairwise(self._bounds)], 1)
+        products = pasts.weights[:, :, None] * values[:, None], cosines[:, :, None] * pasts.weights[:, None]
+        parts = *products, self._statistics[listed], pasts.context[pasts.lists]
+        return np.hstack([part.reshape(count, -1) for part in parts])
+
     @property
     def from_events(self) -> slice:
+        """The signals that are sums over a history's events."""
         return slice(0, self._linked + len(WEIGHTINGS) * (len(self._bounds) - 1))
 
     def squashed(self, sums: Float[np.ndarray, "... signals"]) -> Float[np.ndarray, "... signals"]:
