@@ -19,9 +19,10 @@ from recjax.training.model import Arrays
 
 _PRIOR_REVIEWS = 3
 _LOG_ODDS_PER_DEVIATION, _MOST_DEVIATIONS = 1.0, 2.5
-_FEWEST_OPINIONS = 3
+_FEWEST_OPINIONS, _LEAST_SHARE = 3, 0.0003
 _LEAST_COSINE, _LEAST_SPELLING = 0.55, 0.85
 _LONGEST_WISH, _MOST_TOKENS, _SUGGESTED = 60, 16, 5
+_SHORTEST_MISSPELT = 7  # "pets" is no slip for "pests".
 
 
 class Wishes:
@@ -31,14 +32,12 @@ class Wishes:
         self._tallies, self._rows = tallies, rows
         counts = np.bincount(tallies.opinions.aspects, minlength=len(tallies.names) + 1)[:-1]
         praised = np.bincount(tallies.opinions.aspects, tallies.opinions.tones > 0, len(counts) + 1)
+        fewest = max(_FEWEST_OPINIONS, _LEAST_SHARE * counts.sum())
         # Nobody wishes for what reviewers only ever complain of.
         self._usable = [
             n
             for n in np.argsort(-counts, kind="stable").tolist()
-            if counts[n] >= _FEWEST_OPINIONS
-            and praised[n]
-            and n not in tallies.blocked
-            and tallies.names[n] != BREAKAGE
+            if counts[n] >= fewest and praised[n] and n not in tallies.blocked and tallies.names[n] != BREAKAGE
         ]
         self._words = _words_for({tallies.names[n]: n for n in self._usable}, opinion_arrays)
         english = opinion_arrays.get("mostly_english", True)
@@ -75,7 +74,8 @@ class Wishes:
         for form in (phrase, phrase.replace("-", ""), phrase.removesuffix("s"), *self._specific_first(words)):
             if form in self._words:
                 return self._words[form]
-        if close := difflib.get_close_matches(phrase, self._words, 1, _LEAST_SPELLING):
+        close = difflib.get_close_matches(phrase, self._words, 1, _LEAST_SPELLING)
+        if close and len(phrase) >= _SHORTEST_MISSPELT:
             return self._words[close[0]]
         cosines = self._embeddings @ self._embedded([phrase])[0]
         aspects = list(self._words.values())

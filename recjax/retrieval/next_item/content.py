@@ -10,7 +10,7 @@ from recjax.compute.linear import scaled, unit_rows
 from recjax.data.rows import Rows, binary, membership
 from recjax.data.vocabulary import codes
 from recjax.text.english_aspects import CONCEPTS
-from recjax.text.terms import WordCounts, count_words, idf, term_frequencies
+from recjax.text.terms import WordCounts, count_words, document_frequencies, term_frequencies
 
 _WEIGHTS = {"title": 1.0, "categories": 0.7, "description": 0.7}
 _DESCRIPTION_CHARACTERS = 1000
@@ -18,7 +18,7 @@ _PRIOR_MENTIONS = 2
 
 
 def detail_terms(rows: Rows) -> sparse.csr_array | None:
-    """Items by terms, with rows of length 1 or 0. None where no term links two items."""
+    """Items by terms, whose products are cosines. None where no term links two items."""
     ids, parts = pa.concat_arrays([rows.item_ids.ids, pa.nulls(1, rows.item_ids.ids.type)]), []
     for name, weight in _WEIGHTS.items():
         if name not in rows.catalog:
@@ -30,12 +30,15 @@ def detail_terms(rows: Rows) -> sparse.csr_array | None:
             counts = sparse.csr_array((np.ones(len(labels), np.float32), places), shape=(len(ids), labels.max() + 1))
         else:
             counts = count_words(pc.utf8_slice_codeunits(column.fill_null(""), 0, _DESCRIPTION_CHARACTERS)).counts
-        parts.append(weight * unit_rows(scaled(term_frequencies(counts), columns=idf(counts))))
+        # A word of one item alone links nothing, but it counts in the length: "Heat (1995)" is not all "1995".
+        idf = np.log(len(ids) / np.maximum(document_frequencies(counts), 1))
+        parts.append(weight * unit_rows(scaled(term_frequencies(counts), columns=idf)))
     if not parts:
         return None
     terms = unit_rows(sparse.hstack(parts, "csr"))
     terms.eliminate_zeros()
-    return terms[:, np.unique(terms.indices)] if terms.nnz else None
+    terms = terms[:, np.flatnonzero(document_frequencies(terms) > 1)]
+    return terms if terms.nnz else None
 
 
 def aspect_mentions(counted: WordCounts) -> sparse.csr_array:

@@ -1,4 +1,4 @@
-"""How alike two items are. Every measure is a cosine, so selling well makes an item like no other."""
+"""How alike two items are. Two that both sell well share users by chance, and that is taken off."""
 
 import numpy as np
 from jaxtyping import Bool, Float, Int
@@ -25,10 +25,8 @@ class Similarity:
         index = arrays.get("index") or Indexer(rows, CONSTANTS, lambda _: True, 0).index()
         graph, embeddings = index["graph"], index["embeddings"]
         self._edges, self._values = Ragged(graph["offsets"], graph["neighbours"]), graph["values"]
-        self._weights, self._powers = (
-            by_name(_RELATIONS, graph["relations"]),
-            np.where(np.equal(graph["relations"], "overlap"), 0.5, 1),
-        )
+        self._weights, self._overlap = by_name(_RELATIONS, graph["relations"]), graph["relations"].index("overlap")
+        self._reach = np.sqrt(rows.seen().sum(0) / rows.user_count)
         used = {name: weight for name, weight in _EMBEDDINGS.items() if name in embeddings}
         self._vectors = np.hstack(
             [np.float16(weight**0.5) * embeddings[name] for name, weight in used.items()], dtype=np.float32
@@ -44,7 +42,9 @@ class Similarity:
         if allowed[neighbours].sum() <= max(k, _FEWEST_CANDIDATES):
             others = np.union1d(neighbours, np.flatnonzero(allowed)[: max(k + 1, _MOST_SCANNED)])
         scores = self._vectors[others] @ self._vectors[item]
-        scores[np.searchsorted(others, neighbours)] += self._values[edges] ** self._powers @ self._weights
+        cosines, by_chance = self._values[edges].astype(np.float32), self._reach[item] * self._reach[neighbours]
+        cosines[:, self._overlap] = (np.sqrt(cosines[:, self._overlap]) - by_chance).clip(0)
+        scores[np.searchsorted(others, neighbours)] += cosines @ self._weights
         listed = allowed[others] & (others != item) & (scores > _LEAST_SIMILARITY * self._total)
         others, scores = others[listed], scores[listed] / self._total
         scores = scores if bonus is None else scores * np.exp(bonus[others] / 4)
