@@ -20,11 +20,11 @@ _NEW = "  new, no reviews yet"
 
 def fields_of(record: Any) -> dict[str, Any]:
     """A record's fields by name, without those that only serve to show it."""
-    return {name: getattr(record, name) for name in _shown(record.__class__)}
+    return {name: getattr(record, name) for name in shown_fields(record.__class__)}
 
 
 @functools.cache
-def _shown(kind: type) -> list[str]:
+def shown_fields(kind: type) -> list[str]:
     return [field.name for field in dataclasses.fields(kind) if field.repr]
 
 

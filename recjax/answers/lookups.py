@@ -24,7 +24,7 @@ def predict(model: Prepared, user_ids: list[str], item_ids: list[str]) -> Result
     fit, rows = model.fit(RATINGS), model.rows
     users, items = rows.user_ids.index(user_ids), rows.item_ids.index(item_ids)
     ratings, probabilities = fit.model.forecast(fit.arrays, users, items)
-    known = (users < len(rows.user_ids)).tolist(), (items < len(rows.item_ids)).tolist()
+    known = (users < len(rows.user_ids)).tolist(), (~model.is_new[items]).tolist()
     return Results(
         map(Prediction, user_ids, item_ids, ratings.tolist(), *known, probabilities, model.titles_of(item_ids))
     )
@@ -54,7 +54,7 @@ def explain(model: Prepared, user_ids: list[str], item_ids: list[str]) -> Result
             ratings.tolist(),
             (ratings + (rows.scale.high - rows.scale.low) / 8 >= rows.liked_from).tolist(),
         )
-    known = (users < len(rows.user_ids)).tolist(), (items < len(rows.item_ids)).tolist()
+    known = (users < len(rows.user_ids)).tolist(), (~model.is_new[items]).tolist()
     found, answers = cards(model, histories, np.arange(len(items)), items, pleased), Results[Explanation]()
     with track("Explaining", len(items)) as advance:
         for user, item, prediction, (why, because), *facts in zip(

@@ -16,6 +16,7 @@ from typing import Any, NamedTuple
 from absl import flags
 
 import recjax
+from recjax.compute import process
 from recjax.errors import ClusterError, InputError, require
 from recjax.progress import log
 from recjax.results import as_json, printable
@@ -105,10 +106,12 @@ class Verb:
             print(self._help())
             return
         arguments = self._parse(words)
-        if "distributed" in arguments:
-            where = [getattr(arguments, flag.name) for flag in CLUSTER[:3]]
-            if arguments.distributed or where != [None] * 3:
-                _join(where)
+        trains = "distributed" in arguments
+        where = [getattr(arguments, flag.name) for flag in CLUSTER[:3]] if trains else [None] * 3
+        joins = trains and (arguments.distributed or where != [None] * 3)
+        process.configure(trains, alone=not joins)
+        if joins:
+            _join(where)
         self.function(arguments)
 
     def _parse(self, words: Sequence[str]) -> Arguments:

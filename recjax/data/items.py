@@ -51,11 +51,11 @@ class Items:
 
     def detail(self, name: str, ids: Any) -> pa.ChunkedArray:
         """The "title", "categories" or "description" of each id, and null where there is none."""
-        rows = self._ids.index(ids)
+        rows = self.ids.index(ids)
         return self._columns[name].take(pa.array(rows, mask=rows == len(self)))
 
     @functools.cached_property
-    def _ids(self) -> Vocabulary:
+    def ids(self) -> Vocabulary:
         return Vocabulary(self.table["item"])
 
     @functools.cached_property

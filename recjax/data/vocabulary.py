@@ -27,7 +27,7 @@ class Vocabulary:
         """Arrow hashes the whole vocabulary at each call. So after a few short calls, a dict answers those."""
         if len(ids) <= _FEW_IDS:
             self._short_calls += 1
-            if self._short_calls > _CALLS_BEFORE_A_DICT or len(self) <= _FEW_IDS:
+            if self._short_calls > _CALLS_BEFORE_A_DICT or len(self) <= _FEW_IDS or "places" in vars(self):
                 find, unknown = self.places.get, len(self)
                 plain = ids.to_pylist() if isinstance(ids, pa.Array | pa.ChunkedArray) else ids
                 return np.array([find(each, unknown) for each in plain], np.int32)

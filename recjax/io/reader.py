@@ -3,6 +3,7 @@
 import contextlib
 import dataclasses
 import os
+import re
 from collections.abc import Iterator, Mapping, Sequence, Set
 from pathlib import Path
 from typing import Any
@@ -23,6 +24,8 @@ from recjax.io.sheet import Sheet
 from recjax.progress import log, track
 
 Columns = Mapping[str, str] | None
+
+_PLAIN_ID = re.compile(r"(?! )[ -~]{1,1000}(?<![ \"])(?<!\.0)")
 
 
 def read_reviews(
@@ -105,12 +108,16 @@ def read_pairs(source: Any, columns: Columns = None, like: Reviews | None = None
             shaped = all(isinstance(pair, list | tuple) and len(pair) == 2 for pair in source)
             require(shaped, "Give the pairs as [(user, item), ...], or as a table.")
             source, columns = {"user": [user for user, _ in source], "item": [item for _, item in source]}, None
+            if all(map(_are_plain_ids, source.values())):
+                return source["user"], source["item"]
     table = _read_every_row(source, ("user", "item"), columns, like).table
     return table["user"].fill_null("").to_pylist(), table["item"].fill_null("").to_pylist()
 
 
 def read_ids(source: Any, role: str, columns: Columns = None, like: Reviews | None = None) -> list[str]:
     """The "user" or "item" column of a table, or a plain collection of ids. A blank is an id that nobody has."""
+    if isinstance(source, list | tuple) and _are_plain_ids(source):
+        return list(source)
     return list(_read_column(source, role, columns, like).table[role].fill_null("").to_pylist())
 
 
@@ -125,6 +132,11 @@ def read_rated_texts(source: Any, columns: Columns, like: Reviews) -> Reviews:
 def read_texts(source: Any, columns: Columns = None, like: Reviews | None = None) -> Texts:
     """The text column of a table, or a plain collection of strings. Every row gives one."""
     return _read_column(source, "text", columns, like).texts()
+
+
+def _are_plain_ids(ids: Sequence[Any]) -> bool:
+    """Whether reading would leave these as they are, and so need not take the half millisecond that it does."""
+    return all(type(each) is str and _PLAIN_ID.fullmatch(each) for each in ids)
 
 
 def _is_a_plain_collection(source: Any) -> bool:

@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import functools
 import time
 from collections.abc import AsyncIterator, Callable
 from concurrent.futures import Executor, ThreadPoolExecutor
@@ -63,7 +64,7 @@ def create_app(watcher: Watcher, key: str | None) -> FastAPI:
         responses={"4XX": {"description": "A mistake.", "model": fields.Refusal}},
     )
     app.add_middleware(Guard, key=key)
-    for kind in (HTTPException, InputError, RequestValidationError):
+    for kind in (HTTPException, InputError, RequestValidationError, Exception):
         app.add_exception_handler(kind, _refused)
 
     @app.get("/recommend", response_model=results.Recommendations)
@@ -75,6 +76,16 @@ def create_app(watcher: Watcher, key: str | None) -> FastAPI:
     async def recommend_from_events(asked: fields.PostedListing) -> Response:
         """The same, with fresh events, candidates and items to exclude."""
         return await answer(lambda model: _listed(model, **vars(asked)))
+
+    @app.get("/similar", response_model=results.Similar)
+    async def similar(asked: Annotated[fields.Likeness, Query()]) -> Response:
+        """The items that are most like one, and the aspects in which each is better or worse."""
+        return await answer(lambda model: model.similar(**vars(asked)))
+
+    @app.post("/similar", response_model=results.Similar)
+    async def similar_among(asked: fields.PostedLikeness) -> Response:
+        """The same, with candidates and items to exclude."""
+        return await answer(lambda model: model.similar(**vars(asked)))
 
     @app.get("/explain", response_model=results.Explanation)
     async def explain(asked: Annotated[fields.Pair, Query()]) -> Response:
@@ -119,7 +130,18 @@ def create_app(watcher: Watcher, key: str | None) -> FastAPI:
         parameters = dict(request.query_params)
         return await respond(lambda current: json_response(current.report.view(name, parameters)), views)
 
+    app.openapi = functools.partial(_schema, app.openapi)  # type: ignore[method-assign]
     return app
+
+
+def _schema(whole: Callable[[], dict[str, Any]]) -> dict[str, Any]:
+    """FastAPI's schema, without the records' fields that only serve to show them."""
+    schema = whole()
+    for name, record in schema["components"]["schemas"].items():
+        if hasattr(results, name):
+            record["required"] = results.shown_fields(getattr(results, name))
+            record["properties"] = {field: record["properties"][field] for field in record["required"]}
+    return schema
 
 
 def _listed(model: Any, user: str | None, history: Any = (), **options: Any) -> Any:
@@ -130,8 +152,10 @@ def _listed(model: Any, user: str | None, history: Any = (), **options: Any) -> 
 async def _refused(request: Request, error: Exception) -> Response:
     if isinstance(error, RequestValidationError):
         error = HTTPException(400, fields.message_of(error.errors()[0]))
-    elif not isinstance(error, HTTPException):
+    elif isinstance(error, InputError):
         error = HTTPException(400, str(error))
+    elif not isinstance(error, HTTPException):
+        error = HTTPException(500, "This is a fault of recjax. The server's log has the details.")
     elif error.status_code in (404, 405):
         error.detail = f"There is no such route for {request.method}. /openapi.json lists the routes."
     elif error.status_code == 400:

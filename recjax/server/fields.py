@@ -51,16 +51,41 @@ class Event(Item):
     time: Name | Number | None = Field(None, description="A date such as 2024-03-01T12:00:00Z, or Unix time.")
 
 
-class Listing(Fields):
-    user: Name | None = Field(None, description="Without a user and a history, the list is for an anonymous visitor.")
+class Filters(Fields):
     k: K = 10
-    reasons: bool = Field(True, description="Whether to add causes, aspects and quotes.")
+    category: Name | None = Field(None, description="The only category whose items may be listed.")
+    want: list[Name] = Field([], max_length=limits.WANTED, fail_fast=True, description="Aspects to favour.")
+
+    @field_validator("want", mode="before")
+    @classmethod
+    def _between_commas(cls, given: Any) -> Any:
+        listed = [given] if isinstance(given, str) else given
+        if isinstance(listed, list) and all(isinstance(each, str) for each in listed):
+            return [word for word in ",".join(listed).split(",") if word.strip()]
+        return given
 
 
-class PostedListing(Listing):
-    history: list[Event] = Field([], max_length=limits.HISTORY, fail_fast=True)
+class Choices(Fields):
     candidates: Items | None = Field(None, description="The only items that may be listed.")
     exclude: Items = Field([], description="Items that may not be listed.")
+
+
+class Likeness(Filters, Item):
+    pass
+
+
+class PostedLikeness(Choices, Likeness):
+    pass
+
+
+class Listing(Filters):
+    user: Name | None = Field(None, description="Without a user and a history, the list is for an anonymous visitor.")
+    reasons: bool = Field(True, description="Whether to add causes, aspects and quotes.")
+    include_seen: bool = Field(False, description="Whether the user's own items may be listed.")
+
+
+class PostedListing(Choices, Listing):
+    history: list[Event] = Field([], max_length=limits.HISTORY, fail_fast=True)
 
     @field_validator("history")
     @classmethod

@@ -7,7 +7,7 @@ HISTORY = 1000
 TEXT_CHARACTERS = 20_000  # of a whole history
 ITEMS = 10_000  # candidates, and again those excluded
 PAIRS = 1000
-WANTED = 20
+WANTED = 10
 NAME_CHARACTERS = 1000  # of an id, a category, an aspect or a date
 
 OPEN_REQUESTS = 128  # in each worker

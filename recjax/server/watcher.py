@@ -7,7 +7,8 @@ import gc
 import hashlib
 import logging
 import threading
-from collections.abc import Callable
+import time
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -19,6 +20,8 @@ from recjax.server import metrics
 log = logging.getLogger("recjax.server")
 
 _SECONDS_BETWEEN_LOOKS = 0.25
+# Items' cards are prepared before the first request, briefly before a change of model, and the rest between looks.
+_SECONDS_FOR_CARDS, _SECONDS_FOR_CARDS_IN_A_CHANGE, _SECONDS_FOR_CARDS_IN_A_PAUSE = 5, 0.3, 0.02
 
 
 @dataclasses.dataclass(frozen=True)
@@ -54,6 +57,7 @@ class Watcher:
         self.current: InService | None = None
         self.problem: str | None = None
         self.ready, self._stopping = threading.Event(), threading.Event()
+        self._cards: Iterator[None] = iter(())
         self._thread = threading.Thread(target=self._watch, name="watcher", daemon=True)
 
     def start(self) -> None:
@@ -71,6 +75,7 @@ class Watcher:
             version = self._version()
             if self.current and version == self.current.version:
                 self._note(None)
+                self._prepare_cards(_SECONDS_FOR_CARDS_IN_A_PAUSE)
             # A copy may bring the manifest before the parts, so a damaged model is tried again when any file changes.
             elif (state := (version, self._files())) != tried:
                 self._change(version)
@@ -93,28 +98,27 @@ class Watcher:
     def _change(self, version: str) -> None:
         first = self.current is None
         try:
-            self.current = self._loaded(version)
+            self.current = self._loaded(version, _SECONDS_FOR_CARDS if first else _SECONDS_FOR_CARDS_IN_A_CHANGE)
         except Exception as error:  # Whatever is wrong with a new model, the old one goes on.
-            self._note(str(error) if isinstance(error, InputError) else f"{self._folder} cannot be served: {error!r}")
-            if not first:
+            self._note(str(error) if isinstance(error, InputError) else f"{self._folder} cannot be served: {error!r}.")
+            if first:
+                self._started(self.problem)
+            else:
                 log.warning("%s The earlier model stays in service.", self.problem)
-        else:
-            self._note(None)
-            metrics.LOADED.set_to_current_time()
-            if not first:
-                log.info("Changed to the model %s.", version)
-        if first:
-            _tidy()
-            if self.current:
-                self.ready.set()
-            self._started(self.problem)
-        else:
+            return
+        self._note(None)
+        metrics.LOADED.set_to_current_time()
+        if not first:
+            log.info("Changed to the model %s.", version)
             self._stopping.wait(_SECONDS_BETWEEN_LOOKS)  # The last requests to the old model end.
-            _tidy()
+        _tidy()
+        if first:
+            self.ready.set()
+            self._started(None)
 
-    def _loaded(self, version: str) -> InService:
+    def _loaded(self, version: str, seconds_for_cards: float) -> InService:
         # These bring in JAX, for which /health need not wait.
-        from recjax.answers.warming import warm
+        from recjax.answers.warming import prepare_cards, warm
         from recjax.recommender import Recommender
         from recjax.report.live import Live
 
@@ -122,7 +126,15 @@ class Watcher:
         model = model if source.block is None else model.blocking(source.block)
         model = model.with_titles(source.items, source.title_column) if source.items else model
         warm(model.prepared)
+        self._cards = prepare_cards(model.prepared)
+        self._prepare_cards(seconds_for_cards)
         return InService(model, Live(model), version, datetime.datetime.now(datetime.UTC).isoformat(timespec="seconds"))
+
+    def _prepare_cards(self, seconds: float) -> None:
+        deadline = time.monotonic() + seconds
+        for _ in self._cards:
+            if time.monotonic() > deadline:
+                break
 
     def _note(self, problem: str | None) -> None:
         self.problem = problem

@@ -3,6 +3,9 @@ import pytest
 
 import recjax
 from recjax.data.shop import plant
+from recjax.encoders import pretrained
+from recjax.encoders.encoder import Encoder
+from recjax.results import as_json
 from recjax.retrieval.model import RetrievalModel
 
 PRICE, BUILD = 0, 1
@@ -144,3 +147,50 @@ def test_eases_influence_is_what_leaving_an_item_out_takes_away(shop):
     )
     unseen = model.rows.seen()[users, items] == 0
     assert unseen.any() and fast[unseen] == pytest.approx(plain[unseen], abs=1e-4)
+
+
+def test_blocking_a_word_blocks_its_plural():
+    model = fitted(*many(3, "The sound is great with new batteries."), *many(2, "The sound is great."))
+    assert {quote.text for quote in model.blocking("battery").describe("x").aspects[0].quotes} == {
+        "The sound is great."
+    }
+
+
+def test_no_form_of_a_card_shows_an_e_mail_address():
+    text = "The sound is wonderful. Write to orla.venn@example.com for more."
+    card = fitted(("orla.venn@example.com", "x", 5, text), *many(1, "The sound is terrible.", 1, "y")).describe("x")
+    for shown in (str(card), as_json(card), card._repr_html_()):
+        assert "o***@example.com" in shown and "orla" not in shown
+
+
+def test_a_wanted_aspect_comes_first_on_a_card():
+    model = fitted(*many(9, "The sound is wonderful."), *many(3, "The design is wonderful."))
+    first = [model.recommend("stranger", want=want)[0].aspects[0].aspect for want in ([], ["design"])]
+    assert first == ["sound", "design"]
+
+
+def test_an_item_is_known_once_it_has_an_event(shop):
+    items = {"item": [shop["item"][0], "novelty"], "title": ["Old", "New"]}
+    model, pairs = (
+        recjax.Recommender.fit(shop.to_pandas()[["user", "item", "rating"]], ["bias", "default"], items=items),
+        [("u", item) for item in items["item"]],
+    )
+    assert "novelty" in model.rows.item_ids.places
+    for answers in (model.predict(pairs), model.explain_all(pairs)):
+        assert [each.known_item for each in answers] == [True, False]
+
+
+def test_a_historys_text_is_read_without_a_download_or_a_trace(model, tmp_path, monkeypatch):
+    monkeypatch.setattr(pretrained, "find", pytest.fail)
+    monkeypatch.setenv("RECJAX_CACHE", str(tmp_path))
+    texts = ["Der Preis ist viel zu hoch, und das Kabel ist kurz.", "The price is really terrible."]
+    history = [{"item": item, "text": text} for item, text in zip(model.rows.item_ids.name([0, 1]), texts, strict=True)]
+    own = {each.yours.text for entry in model.recommend_all(history=history)[0] for each in entry.aspects if each.yours}
+    assert own == {texts[1]} and not list(tmp_path.iterdir())
+
+
+def test_a_few_texts_get_their_vectors_without_the_cache(tiny, shop, tmp_path, monkeypatch):
+    monkeypatch.setenv("RECJAX_CACHE", str(tmp_path))
+    encoder, texts = Encoder(str(tiny), "mean", 64, "float32"), ["", "price", *shop["text"][:20]]
+    few = encoder.encode_few(texts)
+    assert not list(tmp_path.iterdir()) and few == pytest.approx(encoder.encode(texts).vectors, abs=1e-4)

@@ -40,3 +40,8 @@ def test_counting_in_bulk_equals_counting_each_text(texts):
     counts, words = count_words(texts)
     found = [{word: count for word, count in zip(words, row, strict=True) if count} for row in counts.toarray()]
     assert found == [collections.Counter(segment.words(text)) for text in texts]
+
+
+@hypothesis.given(st.text("aB1_ \n\xa0'’-.,éΣ中́") | st.text())
+def test_distinct_words_are_the_set_of_the_words(text):
+    assert segment.distinct_words(text) == set(segment.words(text))

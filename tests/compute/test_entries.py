@@ -1,0 +1,21 @@
+import numpy as np
+import pytest
+from scipy import sparse
+
+from recjax.compute.blocks import request_blocks
+from recjax.compute.entries import product
+
+
+@pytest.mark.parametrize("density", [0, 0.02, 0.9])
+def test_rows_of_a_product_are_the_dense_products(density):
+    left, right = (sparse.random_array((60, 60), density=density, format="csr", rng=seed) for seed in (0, 1))
+    rows = np.array([7, 0, 59, 7, 31, 2, 40])
+    expected = left.toarray()[rows] @ right.toarray()
+    asked = np.indices(expected.shape).reshape(2, -1)
+    assert product(left, rows, right).at(*asked) == pytest.approx(expected.ravel())
+
+
+@pytest.mark.parametrize("count", [1, 16, 17, 1000])
+def test_any_request_has_blocks_of_one_length(count):
+    found = np.stack(list(request_blocks(count, 8192)))
+    assert found.shape[1] == 16 and found.ravel()[:count].tolist() == list(range(count))
