@@ -15,6 +15,7 @@ from recjax.data.rows import SIDES, Rows
 from recjax.encoders.encoder import UsesEncoder
 from recjax.encoders.tuning import encode_distinct, token_table
 from recjax.errors import require, require_at_least, require_choice
+from recjax.progress import log
 from recjax.ratings import profiles
 from recjax.ratings.model import Ids, NeuralRatingModel, Ratings, Regression, StandardUnits, apply_in_blocks
 from recjax.training.loop import Batch
@@ -37,7 +38,10 @@ class Tower(nn.Module):
 
 @dataclasses.dataclass(frozen=True)
 class Benefict(UsesEncoder, NeuralRatingModel):
-    """BENEFICT. With `fine_tune` the encoder learns too, on `profile_reviews` reviews of each side at a time."""
+    """BENEFICT. With `fine_tune` the encoder learns too, on `profile_reviews` reviews of each side at a time.
+
+    Fine-tuning starts from the frozen model after `frozen_epochs` at most, and is kept if validation rows gain by it.
+    """
 
     needs = ("rating", "text")
 
@@ -47,72 +51,82 @@ class Benefict(UsesEncoder, NeuralRatingModel):
     patience: int = 20
     fine_tune: bool = False
     profile_reviews: int = 4
+    frozen_epochs: int = 20
     encoder_learning_rate: float = 2e-5
+    tower_learning_rate: float = 1e-4
 
     def __post_init__(self) -> None:
         super().__post_init__()
         require(self.layers <= 3, f"layers must be from 0 to 3, not {self.layers}.")
         require_choice("interaction", self.interaction, ("concatenation", "product"))
-        require_at_least(1, profile_reviews=self.profile_reviews)
+        require_at_least(1, profile_reviews=self.profile_reviews, frozen_epochs=self.frozen_epochs)
 
     @property
     def tower(self) -> Tower:
         return Tower(self.layers, self.interaction)
 
-    def regression(self, train: Rows) -> Regression:
-        return self._tuned(train) if self.fine_tune else self._frozen(train)
+    def learn(self, train: Rows, validation: Rows | None, seed: int) -> Fit[Self]:
+        if not self.fine_tune:
+            return super().learn(train, validation, seed)
+        frozen = dataclasses.replace(self, fine_tune=False, epochs=self.frozen_epochs).learn(train, validation, seed)
+        tuning = BenefictTuning(**vars(self), first_tower=frozen.arrays["tower"])
+        tuned = NeuralRatingModel.learn(tuning, train, validation, seed)
+        arrays = tuned.arrays
+        if tuned.curve and min(tuned.curve) > min(frozen.curve):
+            log.info("Fine-tuning did not lower the validation error, so the encoder stays as it was.")
+            arrays = frozen.arrays | {"encoder": self.text_encoder().files.params()}
+        return Fit(dataclasses.replace(self, epochs=tuned.model.epochs), arrays, tuned.curve, tuned.epoch_seconds)
 
-    def _frozen(self, train: Rows) -> Regression:
-        vectors, pairs = self.review_vectors({}, train.texts), train.pairs()
-        centre = vectors.mean(0)
+    def regression(self, train: Rows) -> Regression:
+        vectors = dataclasses.replace(self, fine_tune=False).review_vectors({}, train.texts)
+        pairs, centre = train.pairs(), vectors.mean(0)
         # Sums of centred vectors stay small, so that subtracting a review from them leaves no trace of it.
         centred = vectors - centre
-        data = {side: profiles.totals(centred, *group) for side, group in train.sides().items()}
-        data |= {"own": profiles.totals(centred, pairs, pairs.max() + 1)}
-        data |= {"everyone": profiles.totals(centred, np.zeros_like(pairs), 1)}
-        arrays = _profile_arrays(train, vectors)
-
-        def predict(params: PyTree, data: PyTree, batch: Batch) -> Any:
-            own = data["own"].at(data["pairs"][batch["row"]])
-            means = (profiles.leave_one_out_mean(data[side].at(batch[side]), own, data["everyone"]) for side in SIDES)
-            return self.tower.apply({"params": params["tower"]}, *(data["centre"] + mean for mean in means))
-
-        return Regression(
-            data | {"pairs": pairs, "centre": centre},
+        data: PyTree = {side: profiles.totals(centred, *group) for side, group in train.sides().items()}
+        data |= {"own": profiles.totals(centred, pairs, pairs.max() + 1), "pairs": pairs}
+        data |= {"everyone": profiles.totals(centred, np.zeros_like(pairs), 1), "centre": centre}
+        arrays = profile_arrays(train, vectors)
+        frozen = Regression(
+            data,
             lambda key: {"tower": self.tower.init(key, centre, centre)["params"]},
-            predict,
+            lambda params, data, batch: self._rating(params, _frozen_profiles(data, batch)),
             lambda params: arrays | params,
         )
+        return self._tuned(train, frozen, vectors) if self.fine_tune else frozen
 
-    def _tuned(self, train: Rows) -> Regression:
+    def _rating(self, params: PyTree, both: Float[Array, "2 batch hidden"]) -> Any:
+        return self.tower.apply({"params": params["tower"]}, *both)
+
+    def _tuned(self, train: Rows, frozen: Regression, vectors: Float[np.ndarray, "rows hidden"]) -> Regression:
+        """A profile is the frozen one plus the mean change that tuning has made to a sample of its reviews.
+
+        That is right on average, as the sample's own mean would be, and it has no noise until the encoder moves.
+        """
         encoder = self.text_encoder()
         module = encoder.tunable()
         groups = train.sides() | {"everyone": (np.zeros_like(train.users), 1)}
-        pairs, reviews = train.pairs(), np.arange(len(train))[:, None]
-        data = {name: profiles.documents(reviews, pairs, *group) for name, group in groups.items()}
+        pairs, rows = train.pairs(), np.arange(len(train))[:, None]
+        documents = {name: profiles.documents(rows, pairs, *group) for name, group in groups.items()}
 
-        def init(key: Array) -> PyTree:
-            vector = np.zeros(module.config.hidden_size)
-            return {"tower": self.tower.init(key, vector, vector)["params"], "encoder": encoder.files.params()}
-
-        def sample(data: PyTree, batch: Batch, side: str) -> tuple[Array, Array]:
+        def sample(documents: PyTree, batch: Batch, side: str) -> tuple[Array, Array]:
             rows, keys = batch["row"], batch["key"]
-            own = profiles.others(data[side], batch[side], rows, self.profile_reviews, keys)
-            anyone = profiles.others(data["everyone"], jnp.zeros_like(rows), rows, self.profile_reviews, keys)
+            own = profiles.others(documents[side], batch[side], rows, self.profile_reviews, keys)
+            anyone = profiles.others(documents["everyone"], jnp.zeros_like(rows), rows, self.profile_reviews, keys)
             return jax.tree.map(lambda a, b: jnp.where(own[1][:, :1], a, b), own, anyone)  # type: ignore[no-any-return]
 
         def predict(params: PyTree, data: PyTree, batch: Batch) -> Any:
-            reviews, real = map(jnp.stack, zip(*(sample(data, batch, side) for side in SIDES), strict=True))
-            vectors = encode_distinct(module, params["encoder"], data["tokens"], reviews)
-            means = (vectors * real[..., None]).sum(2) / jnp.maximum(real.sum(2, keepdims=True), 1)
-            return self.tower.apply({"params": params["tower"]}, *means)
+            samples = (sample(data["documents"], batch, side) for side in SIDES)
+            reviews, real = map(jnp.stack, zip(*samples, strict=True))
+            changes = encode_distinct(module, params["encoder"], data["tokens"], reviews) - data["vectors"][reviews]
+            change = (changes * real[..., None]).sum(2) / jnp.maximum(real.sum(2, keepdims=True), 1)
+            return self._rating(params, _frozen_profiles(data, batch) + change)
 
         return Regression(
-            data | {"tokens": token_table(encoder, train.texts)},
-            init,
+            frozen.data | {"documents": documents, "tokens": token_table(encoder, train.texts), "vectors": vectors},
+            lambda key: frozen.init(key) | {"encoder": encoder.files.params()},
             predict,
-            lambda params: _profile_arrays(train, self.review_vectors(params, train.texts)) | params,
-            rates={"encoder": self.encoder_learning_rate},
+            lambda params: profile_arrays(train, self.review_vectors(params, train.texts)) | params,
+            rates={"encoder": self.encoder_learning_rate, "tower": self.tower_learning_rate},
         )
 
     def review_vectors(self, arrays: Arrays, texts: Any) -> Float[np.ndarray, "texts hidden"]:
@@ -124,7 +138,7 @@ class Benefict(UsesEncoder, NeuralRatingModel):
         """Keeps the weights that validation chose, and widens the profiles to all of `rows`."""
         rows = rows.rated()
         units = StandardUnits(**fit.arrays["units"]).covering(rows)
-        wider = _profile_arrays(rows, self.review_vectors(fit.arrays, rows.texts))
+        wider = profile_arrays(rows, self.review_vectors(fit.arrays, rows.texts))
         return Fit(self, fit.arrays | wider | {"units": units._asdict()})
 
     def score(self, arrays: Arrays, users: Ids, items: Ids) -> Ratings:
@@ -149,7 +163,25 @@ class BenefictEwp(Benefict):
     interaction: str = "product"
 
 
-def _profile_arrays(rows: Rows, vectors: Float[np.ndarray, "rows hidden"]) -> Arrays:
+@dataclasses.dataclass(frozen=True)
+class BenefictTuning(Benefict):
+    """The second stage of `fine_tune`, whose tower starts at `first_tower`."""
+
+    first_tower: PyTree = dataclasses.field(default=None, repr=False, compare=False)
+
+    def regression(self, train: Rows) -> Regression:
+        regression = super().regression(train)
+        return dataclasses.replace(regression, init=lambda key: regression.init(key) | {"tower": self.first_tower})
+
+
+def _frozen_profiles(data: PyTree, batch: Batch) -> Float[Array, "2 batch hidden"]:
+    """Each example's user and item, without the pair's own reviews."""
+    own = data["own"].at(data["pairs"][batch["row"]])
+    means = [profiles.leave_one_out_mean(data[side].at(batch[side]), own, data["everyone"]) for side in SIDES]
+    return data["centre"] + jnp.stack(means)
+
+
+def profile_arrays(rows: Rows, vectors: Float[np.ndarray, "rows hidden"]) -> Arrays:
     """Eq. 1 for every user and item. Whoever has no review gets everyone's mean."""
     arrays = {}
     for side, group in rows.sides().items():

@@ -24,6 +24,7 @@ SMALL = {
     "review_words": 40,
     "precision": "float32",
     "epochs": 2,
+    "frozen_epochs": 1,
 }
 VARIANTS = {name: (name, {}) for name in ratings.MODELS} | {"benefict, tuned": ("benefict", {"fine_tune": True})}
 

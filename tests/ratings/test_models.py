@@ -1,3 +1,4 @@
+import dataclasses
 import struct
 
 import jax
@@ -139,11 +140,23 @@ def test_fine_tuning_moves_the_encoder_and_lowers_the_loss(tiny, shop_rows, monk
     runs, train = [], loop.train
     monkeypatch.setattr(loop, "train", lambda *arguments: runs.append(train(*arguments)) or runs[-1])
     model = Benefict(encoder=tiny, fine_tune=True, encoder_learning_rate=1e-3, profile_reviews=2, epochs=5)
+    model = dataclasses.replace(model, frozen_epochs=2)
     tuned = model.fit(shop_rows.take(np.arange(400)), None, 0).arrays["encoder"]
-    assert runs[0].history[-1].loss < 0.95 * runs[0].history[0].loss
+    assert runs[1].history[-1].loss < 0.95 * runs[0].history[-1].loss
     for layer in ("layer_0", "layer_1"):
         before = pretrained.find(tiny).params()[layer]["intermediate"]["kernel"]
         assert jnp.abs(tuned[layer]["intermediate"]["kernel"] - before).max() > 1e-3
+
+
+@pytest.mark.parametrize("rate", [1e-9, 0.3])
+def test_fine_tuning_starts_as_the_frozen_model_and_ends_no_worse(tiny, shop_rows, rate):
+    train, validation = shop_rows.take(np.arange(400)), shop_rows.take(np.arange(400, 600))
+    frozen = Benefict(encoder=tiny, precision="float32", epochs=2, frozen_epochs=2, profile_reviews=1)
+    tuned = dataclasses.replace(frozen, fine_tune=True, encoder_learning_rate=rate, tower_learning_rate=rate)
+    before, after = (model.fit(train, validation, 0) for model in (frozen, tuned))
+    assert (min(after.curve) == pytest.approx(min(before.curve), abs=1e-4)) == (rate < 1e-6)
+    pairs = validation.users, validation.items
+    assert np.allclose(tuned.predict(after.arrays, *pairs), frozen.predict(before.arrays, *pairs), atol=1e-3)
 
 
 def test_bias_on_real_ratings(real_data):
