@@ -1,12 +1,13 @@
 """Table 3 of Xu et al. (2022): the rationale rankers, each with the paper's search, and a sweep of μ."""
 
 import itertools
+from collections.abc import Iterable
 from pathlib import Path
 
 import numpy as np
 
 from recjax.cli.verb import DATA, K_CORE, OUT, READING, SEEDS, Arguments, Flag, script
-from recjax.evaluation.comparison import Lineup, scores
+from recjax.evaluation.comparison import Lineup, p_value, scores
 from recjax.pipeline.registry import RATIONALES
 from recjax.pipeline.settings import configure
 from recjax.report import plots, tables
@@ -42,21 +43,39 @@ PUBLISHED = {  # nDCG, precision, recall and F1 at 10, in percent
         "se-bper+": (2.024, 0.782, 4.981, 1.352),
     },
 }
+WIDE = "bper-large"  # SE-BPER from a random start, so the test of the semantic one
 MUS = [step / 10 for step in range(11)]
 POWERS = ["1e-1", "1e-2", "1e-3", "1e-4", "1e-5"]
+
+
+def with_variants(names: Iterable[str], starts: list[str], heads: list[str]) -> dict[str, tuple[str, dict[str, str]]]:
+    """Each row's model and its further settings, by label: SE-BPER from other starts, and SE-BPER+ with each head."""
+    rows = {}
+    for name in names:
+        if name == "se-bper+":
+            rows |= {name if head == "linear" else f"{name}, {head}": (name, {"pretrain_head": head}) for head in heads}
+        else:
+            rows[name] = name, {}
+        for encoder, _, pooling in (start.rpartition(":") for start in starts if name == "se-bper"):
+            changes = {"pooling": pooling} | ({"encoder": encoder} if encoder else {})
+            rows[" ".join([f"{name},", *Path(encoder).parts[-1:], pooling])] = name, changes
+    return rows
 
 
 def main(arguments: Arguments) -> None:
     """Rank rationales with each model. On each split, its settings and μ are searched on validation rows."""
     lineup = Lineup(RATIONALES, [*arguments.models, "counts"], arguments.settings)
-    models = lineup.models
+    variants = with_variants(lineup.models, arguments.starts, arguments.heads)
     grid = list(itertools.product(arguments.learning_rates, arguments.l2s, arguments.negative_counts))
-    runs = {name: [] for name in models}
+    runs = {label: [] for label in variants}
     for trial in lineup.trials(arguments.table(), arguments.seeds, "random", arguments.out):
-        for name, model in lineup.prepared(trial).items():
-            model = configure(model, {"mu": None} | lineup.given[name])
+        models = {
+            label: trial.prepared(configure(lineup.models[name], {"mu": None} | lineup.given[name] | changes))
+            for label, (name, changes) in variants.items()
+        }
+        for label, model in models.items():
             candidates = (configure(model, {"learning_rate": rate, "l2": l2, "negatives": n}) for rate, l2, n in grid)
-            runs[name].append(
+            runs[label].append(
                 trial.best_of(list(dict.fromkeys(candidates)), {"mu": MUS} if hasattr(model, "mu") else {})
             )
     results = {(score.model, score.metric): score for score in scores(runs)}
@@ -88,9 +107,10 @@ def write_table(stem: Path, data: str, runs: dict, results: dict) -> None:
         epochs = f"{np.mean([run.settings['epochs'] for run in timed]):g}" if timed else None
         seconds = round(np.mean([run.epoch_seconds[run.settings["epochs"] - 1] for run in timed])) if timed else None
         spread = None if first.std is None else 100 * first.std
-        rows.append([data, name, ndcg, precision, recall, f1, spread, first.p_value, epochs, seconds, chosen])
+        wide = p_value(own, runs[WIDE], METRICS[0]) if WIDE in runs else None
+        rows.append([data, name, ndcg, precision, recall, f1, spread, first.p_value, wide, epochs, seconds, chosen])
     rows += [
-        [f"{source} (published)", name, *values, *[None] * 5]
+        [f"{source} (published)", name, *values, *[None] * 6]
         for source, table in PUBLISHED.items()
         for name, values in table.items()
     ]
@@ -100,6 +120,7 @@ def write_table(stem: Path, data: str, runs: dict, results: dict) -> None:
         *METRICS,
         "nDCG's spread",
         f"p (above {next(iter(runs))})",
+        f"p (above {WIDE})",
         "best epoch",
         "seconds to it",
     ]
@@ -121,6 +142,8 @@ if __name__ == "__main__":
         Flag("learning_rates", "The learning rates to search.", list, POWERS),
         Flag("l2s", "The L2 penalties to search.", list, POWERS),
         Flag("negative_counts", "The numbers of negatives to search.", list, ["2", "3", "4", "5"]),
+        Flag("starts", "Further starts for se-bper, each as POOLING or ENCODER:POOLING.", list, []),
+        Flag("heads", "The pretraining heads of se-bper+.", list, ["linear", "product"]),
         K_CORE,
         *READING,
         settings=True,

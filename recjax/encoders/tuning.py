@@ -24,9 +24,14 @@ def token_table(encoder: Encoder, texts: Sequence[str]) -> Int[np.ndarray, "text
 
 
 def encode_distinct(
-    module: FlaxBertModel, params: PyTree, table: Int[Array, "texts tokens"], texts: Int[Array, "..."], most: int = 0
+    module: FlaxBertModel,
+    params: PyTree,
+    table: Int[Array, "texts tokens"],
+    texts: Int[Array, "..."],
+    most: int = 0,
+    pooling: str = "cls",
 ) -> Float[Array, "... hidden"]:
-    """The [CLS] vectors of `table[texts]`, each distinct text encoded once. `most` bounds their number, if given.
+    """The pooled vectors of `table[texts]`, each distinct text encoded once. `most` bounds their number, if given.
 
     Large batches go in chunks that the backward pass computes again, so memory is one chunk's whatever the batch,
     and chunks past the last distinct text are skipped.
@@ -38,8 +43,10 @@ def encode_distinct(
 
     def encode(chunk: Array) -> Array:
         ids = table[chunk]
-        output: Any = module.apply({"params": params}, jnp.maximum(ids, 0), ids >= 0, queries=jnp.zeros((size, 1), int))
-        return output.last_hidden_state[:, 0]
+        queries = jnp.zeros((size, 1), int) if pooling == "cls" else None
+        output: Any = module.apply({"params": params}, jnp.maximum(ids, 0), ids >= 0, queries=queries)
+        states = output.last_hidden_state
+        return states[:, 0] if pooling == "cls" else states.mean(1, where=ids[..., None] >= 0)
 
     @jax.checkpoint
     def encode_or_skip(chunk: Array) -> Array:

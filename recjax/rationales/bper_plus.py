@@ -34,7 +34,9 @@ class BperPlus(ReadsRationales, Bper):
         def embeddings(params: PyTree, data: PyTree, rationales: Array) -> Any:
             if module is None:
                 return project(params, data["texts"][rationales])
-            return project(params, encode_distinct(module, params["encoder"], data["texts"], rationales))
+            return project(
+                params, encode_distinct(module, params["encoder"], data["texts"], rationales, pooling=self.pooling)
+            )
 
         plain = self.task(train, embeddings)
 

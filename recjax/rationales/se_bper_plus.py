@@ -79,7 +79,7 @@ class SeBperPlus(SeBper):
 
     def _pretraining_settings(self) -> Schedule:
         """This model with every setting that pretraining does not use at its default."""
-        names = ("encoder", "max_tokens", "precision", "encoder_learning_rate")
+        names = ("encoder", "max_tokens", "pooling", "precision", "encoder_learning_rate")
         used = {name: value for name, value in vars(self).items() if name in names or name.startswith("pretrain_")}
         loops: dict[str, Any] = {"epochs": self.pretrain_epochs, "batch_size": self.pretrain_batch_size}
         return SeBperPlus(learning_rate=self.head_learning_rate, **used | loops)
@@ -112,7 +112,9 @@ class SeBperPlus(SeBper):
 
         def loss(params: PyTree, data: PyTree, batch: loop.Batch) -> Array:
             most = len(batch["candidates"]) + self.pretrain_negatives
-            vectors = encode_distinct(module, params["encoder"], data["tokens"], batch["candidates"], most)
+            vectors = encode_distinct(
+                module, params["encoder"], data["tokens"], batch["candidates"], most, self.pooling
+            )
             means = (data["means"][side][batch[side]] for side in SIDES)
             scores: Any = head.apply({"params": params["head"]}, *means, vectors)
             return bpr_loss(scores, where=batch["real"]) / self.pretrain_negatives

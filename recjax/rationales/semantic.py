@@ -4,7 +4,7 @@ import dataclasses
 from typing import Self
 
 from recjax.data.rows import Rows
-from recjax.encoders.encoder import UsesEncoder
+from recjax.encoders.encoder import Encoder, UsesEncoder
 from recjax.errors import require
 
 
@@ -16,7 +16,13 @@ def have_text(rows: Rows) -> bool:
 
 @dataclasses.dataclass(frozen=True)
 class ReadsRationales(UsesEncoder):
+    """`pooling` is the papers' "cls", or "mean" over a rationale's tokens."""
+
     max_tokens: int = 32
+    pooling: str = "cls"
+
+    def text_encoder(self) -> Encoder:
+        return dataclasses.replace(super().text_encoder(), pooling=self.pooling)
 
     def prepared(self, rows: Rows) -> Self:
         require(

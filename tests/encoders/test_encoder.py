@@ -96,11 +96,12 @@ def test_a_damaged_cache_gives_the_right_result(tiny, encoded_texts, tmp_path):
     assert sum(encoded_texts) == 2
 
 
-def test_encoding_in_a_step_equals_the_fast_path(tiny, shop):
-    encoder, texts = Encoder(tiny, precision="float32"), shop["text"][:90]
+@pytest.mark.parametrize("pooling", ["cls", "mean"])
+def test_encoding_in_a_step_equals_the_fast_path(tiny, shop, pooling):
+    encoder, texts = Encoder(tiny, pooling, precision="float32"), shop["text"][:90]
     chosen = np.random.default_rng(0).integers(40, size=(30, 3))
     module, params, table = encoder.files.module(), encoder.files.params(), token_table(encoder, texts)
-    vectors = jax.jit(encode_distinct, static_argnums=0)(module, params, table, chosen)
+    vectors = jax.jit(encode_distinct, static_argnums=(0, 4, 5))(module, params, table, chosen, 0, pooling)
     assert jnp.allclose(vectors, encoder.encode(texts).vectors[chosen], atol=1e-4)
 
 
