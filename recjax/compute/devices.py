@@ -3,7 +3,6 @@
 import collections
 import functools
 import threading
-import warnings
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
@@ -12,8 +11,6 @@ from typing import Any, TypeVar
 import jax
 import numpy as np
 from jaxtyping import PyTree
-
-from recjax.io.files import writable_cache_folder
 
 AXIS = "devices"
 
@@ -47,15 +44,6 @@ def has_fused_attention(head_width: int) -> bool:
         return bool(np.allclose(np.asarray(result, float), 1, atol=0.01))
     except (RuntimeError, ValueError):  # That is how JAX turns down a card, a release of cuDNN or a width.
         return False
-
-
-def keep_compilations() -> None:
-    """Turns on XLA's compilation cache, unless the program has chosen a folder for it or none can be written."""
-    if not jax.config.values["jax_compilation_cache_dir"] and (folder := writable_cache_folder("xla")):
-        jax.config.update("jax_compilation_cache_dir", str(folder))
-        jax.config.update("jax_persistent_cache_min_compile_time_secs", 0.02)
-        # JAX compiles again where a killed run left half an entry, and the user need not hear of it.
-        warnings.filterwarnings("ignore", "Error (reading|writing) persistent compilation cache")
 
 
 def parallel(
