@@ -7,8 +7,6 @@ import sys
 from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
-import numpy as np
-
 from recjax.answers.tallies import Tallies, has_word
 from recjax.compute.blocks import evenly_spaced
 from recjax.compute.ragged import Ragged
@@ -22,13 +20,13 @@ from recjax.text.quotes import widened
 from recjax.text.terms import count_words, document_frequencies
 
 _REVIEWS_FOR_IDF = 500
-_UNSEEN_IDF = math.log(_REVIEWS_FOR_IDF)
 _HIGHLIGHTS_COMPARED = 200
 _MARKED_BONUS = 0.08
-_SHARED_WORDS_WEIGHT = 0.08
+_SHARED_WORDS_WEIGHT, _PRIOR_WORDS = 0.08, 8
+_OWN_PENALTY = 10  # A reader is quoted to themselves only where nobody else can be.
 _DETAIL_WEIGHT, _MOST_DETAIL = 0.012, 10
 _SIDES_KEPT, _REVIEWS_KEPT, _HIGHLIGHTED_KEPT = 2**15, 2048, 512
-_ZEROS = itertools.repeat(0.0)
+_ZEROS, _UNSEEN = itertools.repeat(0.0), itertools.repeat(math.log(_REVIEWS_FOR_IDF))
 
 
 class Review(NamedTuple):
@@ -60,6 +58,7 @@ class Candidate(NamedTuple):
     Attributes:
         wording: Its text, in the form by which repeats are told.
         words: Its distinct words, sorted so that sums over them come out the same in every process.
+        ceiling: More than any reader's words can raise its `merit` to.
     """
 
     review: Review
@@ -70,6 +69,7 @@ class Candidate(NamedTuple):
     wording: str
     words: tuple[str, ...]
     merit: float
+    ceiling: float
 
     def quote(self, rationale: str | None = None, reviewers: int | None = None) -> Quote:
         return self.review.quote(self.start, self.end, self.tone, rationale, reviewers)
@@ -86,23 +86,23 @@ NOBODY = Voice(-1, {})
 
 
 def best(candidates: Sequence[Candidate], voice: Voice, taken: Sequence[Candidate]) -> Candidate | None:
-    """The best quote for this reader that repeats none of `taken`. One of their own comes last."""
-    if len(candidates) > 1:
-        idf, writers = voice.words.get, [each.review.user for each in taken]
-
-        def fit(candidate: Candidate) -> tuple[bool, float]:
-            review, _, _, _, user, _, words, merit = candidate
-            shared = sum(map(idf, words, _ZEROS)) / (len(words) + 8)
-            return user != voice.user, merit + _SHARED_WORDS_WEIGHT * (shared + (review.user not in writers))
-
-        candidates = sorted(candidates, key=fit, reverse=True)
+    """The best quote for this reader that repeats none of `taken`. It prefers a writer who is not among them."""
+    chosen, highest, idf = None, -math.inf, voice.words.get
     for candidate in candidates:
+        if candidate.ceiling <= highest:
+            continue
+        review, _, _, _, user, wording, words, merit, _ = candidate
+        fresh = True
         for other in taken:
-            if candidate.wording in other.wording or other.wording in candidate.wording:
+            if wording in other.wording or other.wording in wording:
                 break
+            fresh = fresh and other.review.user != review.user
         else:
-            return candidate
-    return None
+            shared = sum(map(idf, words, _ZEROS)) / (len(words) + _PRIOR_WORDS) if len(candidates) > 1 else 0
+            fit = merit + _SHARED_WORDS_WEIGHT * (shared + fresh) - _OWN_PENALTY * (user == voice.user)
+            if fit > highest:
+                chosen, highest = candidate, fit
+    return chosen
 
 
 class Quoter:
@@ -124,22 +124,20 @@ class Quoter:
 
     def voice(self, user: int, texts: Iterable[str]) -> Voice:
         words = segment.distinct_words(" ".join(texts))
-        return Voice(user, dict(zip(words, map(self._idfs.get, words, itertools.repeat(_UNSEEN_IDF)), strict=True)))
+        return Voice(user, dict(zip(words, map(self._idfs.get, words, _UNSEEN), strict=True)))
 
     def _clear(self, places: tuple[int, ...], least: float) -> list[Candidate]:
         """Those of these opinions that can be quoted."""
-        found, candidates = self._tallies.opinions.take(np.array(places, int)), []
-        found = found.take((found.clarity >= least) & (found.starts >= 0))
-        for row, start, end, _, tone, clarity in zip(
-            *(each.tolist() for each in found[:-1]), found.clarity, strict=True
-        ):
+        found, candidates = self._tallies.opinions, []
+        for place in places:
+            clarity, start = found.clarity[place], found.starts.item(place)
+            if clarity < least or start < 0:
+                continue
+            row, end, tone = found.rows.item(place), found.ends.item(place), found.tones.item(place)
             review, spans = self._review(row)
-            if candidate := self._candidate(review, row, start, end, TONES[tone]):
-                marked = any(first < end and start < last for first, last in spans)
-                rarities = (min(max(self._idfs.get(word, _UNSEEN_IDF) - 2, 0), 2.5) for word in candidate.words)
-                merit = clarity + _MARKED_BONUS * marked + _DETAIL_WEIGHT * min(sum(rarities), _MOST_DETAIL)
-                candidates.append(candidate._replace(merit=float(merit)))
-        return candidates
+            marked = any(first < end and start < last for first, last in spans)
+            candidates.append(self._candidate(review, row, start, end, TONES[tone], clarity + _MARKED_BONUS * marked))
+        return list(filter(None, candidates))
 
     def _highlighted(self, item: int, liked: bool) -> list[Candidate]:
         """The highlights of those who liked the item, or of those who did not."""
@@ -159,8 +157,16 @@ class Quoter:
     def _marked_review(self, row: int) -> tuple[Review, list[list[int]]]:
         return Review.of(self._rows, row), [] if self._highlights is None else self._highlights["spans"][row].as_py()
 
-    def _candidate(self, review: Review, row: int, start: int, end: int, tone: str | None) -> Candidate | None:
+    def _candidate(
+        self, review: Review, row: int, start: int, end: int, tone: str | None, clarity: float | None = None
+    ) -> Candidate | None:
+        """Rare words add detail to an opinion's `clarity`. A highlight has no merit of its own."""
         if has_word(text := review.text[start:end], self._blocked):
             return None
         words = tuple(map(sys.intern, sorted(segment.distinct_words(text))))
-        return Candidate(review, start, end, tone, int(self._rows.users[row]), text.casefold().rstrip(".!"), words, 0.0)
+        idfs = list(map(self._idfs.get, words, _UNSEEN))
+        detail = sum([2.5 if idf > 4.5 else idf - 2 for idf in idfs if idf > 2])
+        merit = 0.0 if clarity is None else float(clarity + _DETAIL_WEIGHT * min(detail, _MOST_DETAIL))
+        ceiling = merit + _SHARED_WORDS_WEIGHT * (sum(idfs) / (len(words) + _PRIOR_WORDS) + 1.01)
+        user, wording = self._rows.users.item(row), text.casefold().rstrip(".!")
+        return Candidate(review, start, end, tone, user, wording, words, merit, ceiling)

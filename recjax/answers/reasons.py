@@ -3,7 +3,6 @@
 import collections
 import functools
 import itertools
-import math
 from collections.abc import Callable, Collection, Iterator, Sequence
 from typing import NamedTuple
 
@@ -11,7 +10,16 @@ import numpy as np
 from jaxtyping import Float, Int
 
 from recjax.answers.quotes import NOBODY, Candidate, Quoter, Review, Voice, best
-from recjax.answers.readers import NO_INTERESTS, Interests, Remark, interests_of, remarks_of
+from recjax.answers.readers import (
+    LONE,
+    LONE_COMPLAINT,
+    NO_BREAKAGE,
+    NO_INTERESTS,
+    Interests,
+    Remark,
+    interests_of,
+    remarks_of,
+)
 from recjax.answers.tallies import (
     COUNTED_FROM,
     ITEMS_KEPT,
@@ -24,7 +32,8 @@ from recjax.answers.tallies import (
     Tally,
     has_word,
 )
-from recjax.compute.blocks import request_blocks
+from recjax.compute import devices
+from recjax.compute.blocks import MOST_IN_A_REQUEST, request_blocks
 from recjax.compute.ragged import Ragged
 from recjax.data.rows import Rows
 from recjax.opinions.model import TONES
@@ -40,15 +49,11 @@ Scores = Float[np.ndarray, " rationales"] | None
 _MOST_ON_A_CARD = {1: 3, -1: 2}
 _MOST_IN_A_DESCRIPTION = {1: 5, -1: 4}
 _QUOTES_IN_A_DESCRIPTION = 2
-_INTEREST_WEIGHT = 2.5
-_CARES_FROM, _IMPERSONAL_PRAISES = 1.15, 2
+_IMPERSONAL_PRAISES = 2
 _LONE_QUOTED_FROM = {True: 0.75, False: 0.95}
 _RECURRING_SHARE, _LONE_SHARE = 0.04, 0.1
 _SCORES_PER_BLOCK = 2**20
 _LABELS = {concept.key: concept.labels for concept in CONCEPTS if concept.labels}
-# What puts an aspect back on a card, each outweighing all after it. That an item breaks matters to anyone. Then come
-# what the reader asks for and cares about, and what several say.
-_NO_BREAKAGE, _UNASKED, _LONE_COMPLAINT, _NO_INTEREST, _LONE = 16, 8, 4, 2, 1
 
 
 class Reader(NamedTuple):
@@ -72,6 +77,7 @@ class _Topic(NamedTuple):
             on its side, and for one who is.
     """
 
+    place: int
     tally: Tally
     aspect: int
     salience: float
@@ -79,9 +85,7 @@ class _Topic(NamedTuple):
     least_clarity: tuple[float | None, float | None]
 
 
-class _Shown(NamedTuple):
-    tally: Tally
-    quotes: list[Candidate]
+_Shown = tuple[Tally, list[Candidate]]
 
 
 class Reasoner:
@@ -111,8 +115,8 @@ class Reasoner:
     def prepare(self, item: int) -> None:
         """Works out ahead what most cards of this item need."""
         self._given(item)
-        for tally, _, _, _, (least, _) in self._topics(item):
-            for side in tally.quoted_sides if least else ():
+        for _, tally, _, _, _, (least, _) in self._topics(item):
+            for side in ((-1, 1) if tally.tone == MIXED else (tally.side,)) if least else ():
                 self._quoter.clear(tally.clearest[side], least)
 
     def reader(
@@ -138,15 +142,18 @@ class Reasoner:
         if self._scorer is None:
             return itertools.repeat(None)
         blocks = request_blocks(len(users), max(_SCORES_PER_BLOCK // len(self._phrase_sides), 1))
-        return (row for block in blocks for row in np.asarray(self._scorer(users[block], items[block])))
+        scorer, in_turn = self._scorer, map if len(users) <= MOST_IN_A_REQUEST else devices.overlapped
+        return itertools.chain.from_iterable(
+            in_turn(lambda block: np.asarray(scorer(users[block], items[block])), blocks)
+        )
 
     def card(self, reader: Reader, item: int, scores: Scores, pleased: bool = True) -> Reasons:
         """`scores` choose the wording. If nothing else can be quoted, a fan is if `pleased`, and else a critic."""
         interests = reader.interests(item)
         praised, warned = self._chosen(item, reader.voice, interests, _MOST_ON_A_CARD)
-        if interests.ratios:
+        if interests.pulls:
             # Praise that the reader has no interest in is only there so that the card has some.
-            cared_for = [each for each in praised if interests.ratios.get(each.tally.aspect, 0) > _CARES_FROM]
+            cared_for = [each for each in praised if each[0].aspect in interests.cared_for]
             praised = cared_for or praised[:_IMPERSONAL_PRAISES]
         own_quotes: list[Quote] = []
         aspects = [
@@ -188,43 +195,44 @@ class Reasoner:
         return quotes
 
     def _topics_of(self, item: int) -> list[_Topic]:
-        reviewers, topics = self.tallies.reviewers(item), []
+        reviewers, topics = self.tallies.reviewers(item), list[_Topic]()
         for tally in itertools.filterfalse(self.tallies.is_vague, self.tallies.of_item(item)[0]):
             name, count = self.tallies.names[tally.aspect], len(tally.reviewers[tally.side])
             least = _least_clarity(tally, name, count, reviewers), _least_clarity(tally, name, count - 1, reviewers)
-            precedence = _NO_BREAKAGE * (name != BREAKAGE) + (count == 1) * (_LONE + _LONE_COMPLAINT * (tally.side < 0))
+            precedence = NO_BREAKAGE * (name != BREAKAGE) + (count == 1) * (LONE + LONE_COMPLAINT * (tally.side < 0))
             if any(least):
-                topics.append(_Topic(tally, tally.aspect, tally.salience, precedence, least))
+                topics.append(_Topic(len(topics), tally, tally.aspect, tally.salience, precedence, least))
         return topics
 
     def _chosen(
         self, item: int, voice: Voice, interests: Interests, most: dict[int, int]
     ) -> tuple[list[_Shown], list[_Shown]]:
         """The praise and the warnings that come first for this reader and can be shown, each with its quotes."""
-        ratios, otherwise, wanted, _ = interests
-
-        def order(topic: _Topic) -> tuple[int, float]:
-            _, aspect, salience, precedence, _ = topic
-            ratio = ratios.get(aspect, otherwise)
-            precedence += _UNASKED * (aspect not in wanted) + _NO_INTEREST * (ratio <= _CARES_FROM)
-            return precedence, -salience - _INTEREST_WEIGHT * math.log(ratio)
-
+        pulls, otherwise = interests.pulls, interests.otherwise
+        ranked = sorted(
+            [
+                (precedence + pull[0], -salience - pull[1], place, tally, least)
+                for place, tally, aspect, salience, precedence, least in self._topics(item)
+                for pull in [pulls.get(aspect, otherwise)]
+            ]
+        )
         shown: dict[int, list[_Shown]] = {1: [], -1: []}
         taken: list[Candidate] = []
-        names, breaks = self.tallies.names, False
-        for tally, aspect, _, _, least_clarity in sorted(self._topics(item), key=order):
+        names, clear, breaks = self.tallies.names, self._quoter.clear, False
+        for _, _, _, tally, least_clarity in ranked:
             side = tally.side
             if len(shown[side]) == most[side] or not (least := least_clarity[voice.user in tally.reviewers[side]]):
                 continue
-            if breaks and side > 0 and names[aspect] in CONTRADICTED_BY_BREAKAGE:
+            if breaks and side > 0 and names[tally.aspect] in CONTRADICTED_BY_BREAKAGE:
                 continue
-            quotes = [
-                best(self._quoter.clear(tally.clearest[each], least), voice, taken) for each in tally.quoted_sides
-            ]
-            if quotes[0] or not self._has_text:
-                shown[side].append(_Shown(tally, list(filter(None, quotes))))
-                taken += shown[side][-1].quotes
-                breaks |= side < 0 and names[aspect] == BREAKAGE
+            lead = best(clear(tally.clearest[side], least), voice, taken)
+            if lead or not self._has_text:
+                quotes = [lead] if lead else []
+                if tally.tone == MIXED and (other := best(clear(tally.clearest[1], least), voice, taken)):
+                    quotes.append(other)
+                shown[side].append((tally, quotes))
+                taken += quotes
+                breaks = breaks or (side < 0 and names[tally.aspect] == BREAKAGE)
         return shown[1], shown[-1]
 
     def _aspect(

@@ -84,10 +84,6 @@ class Tally:
         return 1 if self.tone == PRAISE else -1
 
     @property
-    def quoted_sides(self) -> tuple[int, ...]:
-        return (-1, 1) if self.tone == MIXED else (self.side,)
-
-    @property
     def salience(self) -> float:
         """Higher for what is much discussed, and for what sets the item apart."""
         return math.log(self.positive + self.negative) + math.log(self.lift)

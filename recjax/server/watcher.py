@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import pyarrow as pa
+import threadpoolctl
 
 from recjax.errors import InputError
 from recjax.server import metrics
@@ -118,10 +119,15 @@ class Watcher:
 
     def _loaded(self, version: str, seconds_for_cards: float) -> InService:
         # These bring in JAX, for which /health need not wait.
+        import jax
+
         from recjax.answers.warming import prepare_cards, warm
         from recjax.recommender import Recommender
         from recjax.report.live import Live
 
+        # A request's arrays are small. Handing them to further threads only makes it wait where the cores are busy.
+        threadpoolctl.threadpool_limits(1, "blas")
+        jax.config.update("jax_cpu_enable_async_dispatch", False)
         source, model = self._source, Recommender.load(self._folder)
         model = model if source.block is None else model.blocking(source.block)
         model = model.with_titles(source.items, source.title_column) if source.items else model

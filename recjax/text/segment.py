@@ -1,5 +1,8 @@
 """The one segmenter: sentences and words in any script."""
 
+import itertools
+import string
+
 import regex
 
 Span = tuple[int, int]
@@ -16,6 +19,8 @@ _SENTENCE = regex.compile(r"[^\p{STerm}\s](?:[^\p{STerm}\n]++|(?<=\d)\.(?=\d))*+
 _INSIDE_A_WORD = regex.compile(
     rf"(?V1)(?<={_LETTER}){_JOINER}?{_LETTER}|(?<={_LETTER}{_JOINER}){_LETTER}|(?<=\w)\p{{M}}"
 )
+_MARKS = "".join(mark for mark in string.punctuation if mark not in "_'-").encode()
+_MARKS_TO_SPACES = bytes.maketrans(_MARKS, b" " * len(_MARKS))
 
 
 def folded(text: str) -> str:
@@ -29,11 +34,12 @@ def words(text: str) -> list[str]:
 
 
 def distinct_words(text: str) -> set[str]:
-    """`set(words(text))`. Most of what stands between spaces is one plain word, and needs no search."""
-    pieces = set(folded(text).split())
-    mixed = [piece for piece in pieces if not (piece.isalpha() and piece.isascii())]
-    pieces.difference_update(mixed)
-    pieces.update(WORD.findall(" ".join(mixed)))
+    """`set(words(text))`. Most of what stands between spaces and marks is one plain word, and needs no search."""
+    pieces = set(folded(text).encode(errors="replace").translate(_MARKS_TO_SPACES).decode().split())
+    mixed = [*itertools.filterfalse(str.isalnum, pieces), *itertools.filterfalse(str.isascii, pieces)]
+    if mixed:
+        pieces.difference_update(mixed)
+        pieces.update(WORD.findall(" ".join(mixed)))
     return pieces
 
 
