@@ -163,8 +163,9 @@ def to_texts(column: Column) -> Column:
     """The texts with HTML entities resolved, and with `<br />` and every kind of line end as a newline."""
     if is_list(column) and not pa.types.is_nested(column.type.value_type):  # paragraphs, as in Amazon's descriptions
         column = pc.binary_join(column.cast(STRINGS), pa.scalar("\n", STRING))
+    chunks = to_strings(column).chunks
     with ThreadPoolExecutor(pa.cpu_count()) as workers:
-        return pa.chunked_array(list(workers.map(_cleaned, to_strings(column).chunks)), STRING)
+        return pa.chunked_array(list((workers.map if len(chunks) > 1 else map)(_cleaned, chunks)), STRING)
 
 
 def _cleaned(texts: pa.Array) -> pa.Array:

@@ -21,7 +21,7 @@ CONSTANTS = {
     "prior_events": 0.3,
     "prior_reviews": 5,
     "reviews_half_life": 10,
-    "tolerated_decline": 0.15,
+    "tolerated_decline": 0.3,
     # They bring a telling edge of each relation to about 1.
     "scales": {
         **dict.fromkeys(("shared", "follows", "precedes", "near"), 60),
@@ -44,25 +44,26 @@ CONSTANTS = {
             "details_walk": 0.25,
         },
         "weightings": {"all": 1, "last": 0.3, "by_position": 0.3, "disliked": 0.3},
-        "statistics": {"popularity": 0.25, "liked_share": 0.5, "trend_medium": 0.5, "decline": -3},
+        "statistics": {"popularity": 0.25, "liked_share": 0.5, "trend_medium": 0.5, "decline": -4},
     },
 }
 
 # The log-odds before anything is learned.
 PRIOR = {
-    "popularity": 0.6,
+    "popularity": 0.7,
     "liked_share": 1.0,
-    "shared.all": 1.5,
-    "follows.by_position": 0.3,
+    "shared.all": 1.0,
+    "follows.by_position": 0.15,
     "details.all": 0.5,
     "coarse_cosine.all": 0.5,
     "fine_cosine.all": 0.5,
-    "topics_cosine.all": 1.0,
+    "sessions_cosine.all": 0.3,
+    "topics_cosine.all": 0.7,
     "details_cosine.all": 0.5,
     "overlap.disliked": -3.0,
     "shared.disliked": -0.3,
     "details.disliked": -0.3,
-    "decline": -3.0,
+    "decline": -4.0,
 }
 # People do go on to items like one that they disliked, so a network would learn to offer those. It may only learn in
 # which broad field they shop, such as a hotel's city. What else a dislike and a decline count is the prior's to say.

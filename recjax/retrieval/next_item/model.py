@@ -26,8 +26,9 @@ _USERS_PER_FOLD = 12_000
 _ENOUGH_LISTS = 16_000
 _MOST_FOLDS, _ROWS_IN_ALL_FOLDS = 8, 1_000_000
 _VISITS_PER_LIST = 0.3
-_FEWEST_STEPS_PER_EPOCH, _SMALLEST_BATCH = 40, 16
+_FEWEST_STEPS_PER_EPOCH = 25
 _EVENTS_PER_BLOCK = 1000
+_ROWS_PER_PRODUCT = 40  # For more, BLAS starts threads, and on a busy machine waits milliseconds for them.
 
 
 @dataclasses.dataclass(frozen=True)
@@ -46,8 +47,8 @@ class NextItem(RetrievalModel, Ablatable, Schedule):
     question: str | None = None
     candidates: int = 200
     hidden_units: int = 48
-    prior_strength: float = 5.0
-    learning_rate: float = 3e-3
+    prior_strength: float = 70.0
+    learning_rate: float = 2e-3
     batch_size: int = 128
     epochs: int = 10
 
@@ -106,9 +107,8 @@ class NextItem(RetrievalModel, Ablatable, Schedule):
         if not _count(examples):
             return {"prior": prior, "network": None}
         training = network.Training(examples, prior, self.prior_strength, left_out)
-        batch_size = min(self.batch_size, max(training.lists // _FEWEST_STEPS_PER_EPOCH, _SMALLEST_BATCH))
-        schedule = dataclasses.replace(self, batch_size=batch_size)
-        params = loop.train(training.task(self.hidden_units, seed), schedule, seed).params
+        task = training.task(self.hidden_units, _FEWEST_STEPS_PER_EPOCH * self.batch_size, seed)
+        params = loop.train(task, self, seed).params
         return {"prior": prior, "network": training.network(params)}
 
     def precomputed(self, arrays: Arrays) -> Arrays:
@@ -187,8 +187,12 @@ def _count(examples: list[Examples]) -> int:
 
 
 def _log_odds(arrays: Arrays, sums: Float[np.ndarray, "lists count signals"]) -> Float[np.ndarray, "lists count"]:
-    signals = arrays["signals"].squashed(sums)
-    return network.log_odds(arrays["params"], signals.reshape(-1, signals.shape[-1])).reshape(signals.shape[:-1])
+    signals = arrays["signals"].squashed(sums).reshape(-1, sums.shape[-1])
+    rows = len(signals)
+    if spare := -rows % _ROWS_PER_PRODUCT:
+        signals = np.vstack([signals, np.zeros((spare, signals.shape[1]), np.float32)])
+    scores = network.log_odds(arrays["params"], signals.reshape(-1, _ROWS_PER_PRODUCT, signals.shape[1]))
+    return scores.ravel()[:rows].reshape(sums.shape[:-1])
 
 
 def _tail_below_head(scores: np.ndarray, first_scores: np.ndarray, head: int) -> Float[np.ndarray, "lists count"]:

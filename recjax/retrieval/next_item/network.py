@@ -17,7 +17,7 @@ _PENALTIES = {"linear": 6.0, "heads": 1.0, "hidden": 0.1}
 _LEAST_SPREAD = 0.1
 
 
-def log_odds(params: PyTree, signals: Float[Any, "rows signals"]) -> Float[Any, " rows"]:
+def log_odds(params: PyTree, signals: Float[Any, "... signals"]) -> Float[Any, "..."]:
     """A linear term plus one hidden layer. It takes NumPy's arrays too, so that answering compiles nothing."""
     hidden = signals @ params["hidden"] + params["biases"]
     return signals @ params["linear"] + hidden.clip(0) @ params["heads"]
@@ -51,7 +51,8 @@ class Training:
         columns[..., places < 0] = 0
         return columns
 
-    def task(self, width: int, seed: int) -> loop.Task:
+    def task(self, width: int, fewest: int, seed: int) -> loop.Task:
+        """Fewer than `fewest` lists go round several times in an epoch."""
         inputs = len(self.inputs)
 
         def init(_: Array) -> PyTree:
@@ -60,7 +61,7 @@ class Training:
             return jax.tree.map(np.float32, zeros | {"hidden": hidden})
 
         def draw(_: PyTree, lists: Array, __: Array) -> loop.Batch:
-            return {"list": lists}
+            return {"list": lists % self.lists}
 
         def loss(params: PyTree, data: PyTree, batch: loop.Batch) -> Array:
             signals, offsets, targets = (data[name][batch["list"]] for name in ("signals", "offsets", "targets"))
@@ -70,7 +71,7 @@ class Training:
             penalty = sum(weight * (params[name] ** 2).sum() for name, weight in _PENALTIES.items())
             return self._strength / self.lists * penalty - (targets * jax.nn.log_softmax(scores + offsets)).sum(1)
 
-        return loop.Task(self.lists, self._data, init, draw, loss)
+        return loop.Task(self.lists * -(-fewest // self.lists), self._data, init, draw, loss)
 
     def network(self, params: PyTree) -> Arrays:
         """The trained network as one of signals in their own units."""

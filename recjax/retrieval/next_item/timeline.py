@@ -9,7 +9,7 @@ from recjax.data.rows import Rows
 from recjax.training.model import Arrays
 
 WEIGHTINGS = ("all", "last", "by_position", "by_days", "recent", "disliked")
-CONTEXT = ("log_length", "log_elapsed", "log_visit")
+CONTEXT = ("log_length", "log_elapsed", "log_visit", "log_recent", "usual_popularity", "usual_age")
 
 _SECONDS_PER_DAY = 86_400
 
@@ -108,6 +108,10 @@ def pasts_of(timeline: Timeline, users: Int[np.ndarray, " lists"], arrays: Array
     ]
     elapsed = totals(ages * (steps == 0))
     context = [np.log1p(totals(interest)), np.log(elapsed + constants["least_elapsed"]), np.log1p(totals(by_days))]
+    context.append(np.log1p(totals(recent)))
+    for name in ("popularity", "log_age"):
+        values = arrays["statistics"][name][timeline.items[events]] if name in arrays["statistics"] else 0
+        context.append(totals(weights[2] * values) / (totals(weights[2]) + 0.1))
     return Pasts(
         lists, timeline.items[events], np.stack(weights, 1, dtype=np.float32), np.stack(context, 1, dtype=np.float32)
     )

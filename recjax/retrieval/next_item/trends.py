@@ -29,12 +29,16 @@ def statistics(timeline: Timeline, items: int, calendar: np.ndarray, constants: 
 
     usual = liked_share(np.ones(len(last.items)), (np.sum(last.interest == 1) + 1) / (len(last.items) + 1))
     found = {"popularity": np.log1p(totals(last.interest)), "liked_share": np.log(usual), "is_new": totals() == 0}
+    activity = np.log(np.bincount(last.users)[last.users])
+    found["audience"] = (totals(activity) + activity.sum() / max(len(activity), 1)) / (totals() + 1)
     if len(calendar):
         ages, oldest = recency(last.days, calendar), np.zeros(items)
         for name, half_life in constants["half_lives"].items():
             found[name] = np.log1p(totals(last.interest * 0.5 ** (ages / half_life)) / constants["prior_events"])
         np.maximum.at(oldest, last.items, ages)
         found["log_age"] = np.log(oldest + constants["least_elapsed"])
+        fresh = 0.5 ** (ages / constants["recent_share"])
+        found["recent_audience"] = (totals(activity * fresh) + 0.5 * found["audience"]) / (totals(fresh) + 0.5)
         order = np.lexsort((last.rows, last.days, last.items))
         later = np.empty(len(order))
         later[order] = np.cumsum(totals())[last.items[order]] - 1 - np.arange(len(order))
