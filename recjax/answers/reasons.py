@@ -32,8 +32,7 @@ from recjax.answers.tallies import (
     Tally,
     has_word,
 )
-from recjax.compute import devices
-from recjax.compute.blocks import MOST_IN_A_REQUEST, request_blocks
+from recjax.compute.blocks import REQUEST_BLOCK, blocks
 from recjax.compute.ragged import Ragged
 from recjax.data.rows import Rows
 from recjax.opinions.model import TONES
@@ -52,7 +51,6 @@ _QUOTES_IN_A_DESCRIPTION = 2
 _IMPERSONAL_PRAISES = 2
 _LONE_QUOTED_FROM = {True: 0.75, False: 0.95}
 _RECURRING_SHARE, _LONE_SHARE = 0.04, 0.1
-_SCORES_PER_BLOCK = 2**20
 _LABELS = {concept.key: concept.labels for concept in CONCEPTS if concept.labels}
 
 
@@ -141,11 +139,9 @@ class Reasoner:
         """The rationale ranker's scores for each pair in turn, or None where there is no ranker."""
         if self._scorer is None:
             return itertools.repeat(None)
-        blocks = request_blocks(len(users), max(_SCORES_PER_BLOCK // len(self._phrase_sides), 1))
-        scorer, in_turn = self._scorer, map if len(users) <= MOST_IN_A_REQUEST else devices.overlapped
-        return itertools.chain.from_iterable(
-            in_turn(lambda block: np.asarray(scorer(users[block], items[block])), blocks)
-        )
+        # Even all users' cards gain less from longer blocks than it takes to compile for those.
+        parts = blocks(len(users), REQUEST_BLOCK, REQUEST_BLOCK)
+        return (row for block in parts for row in np.asarray(self._scorer(users[block], items[block])))
 
     def card(self, reader: Reader, item: int, scores: Scores, pleased: bool = True) -> Reasons:
         """`scores` choose the wording. If nothing else can be quoted, a fan is if `pleased`, and else a critic."""

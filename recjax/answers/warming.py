@@ -14,7 +14,11 @@ from recjax.io.posted import history_of
 
 _MOST_ITEMS = 2000
 _MOST_ITEMS = 2000
-_TEXTS = ("The quality is great, but the price is too high.", "Die Qualität ist sehr gut, und der Preis auch.")
+# Between them, these reach the word lists, the lexicons, the reader of dates and any multilingual encoder.
+_EVENTS = (
+    {"text": "The quality is great, but this rectangular case is too heavy.", "time": "2 May 2024"},
+    {"text": "Die Qualität ist sehr gut, und der Preis auch.", "item": "another"},
+)
 
 
 def warm(model: Prepared) -> None:
@@ -22,7 +26,7 @@ def warm(model: Prepared) -> None:
     rows = model.rows
     user = rows.user_ids.name([np.diff(model.rows_of["user"].offsets).argmax()])[0]
     item = rows.item_ids.name([np.diff(model.rows_of["item"].offsets).argmax()])[0]
-    history = history_of([{"item": item, "text": text, "time": "2 May 2024"} for text in _TEXTS], model.reviews)
+    history = history_of([{"item": item} | event for event in _EVENTS], model.reviews)
     questions: list[Callable[[], object]] = [
         lambda: (rows.user_ids.places, rows.item_ids.places, model.reviews.items.ids.places, model.categories),
         lambda: lookups.describe(model, item),

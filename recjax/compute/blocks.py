@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 from jaxtyping import Int
 
-MOST_IN_A_REQUEST, _REQUEST_BLOCK = 1024, 16
+_MOST_IN_A_REQUEST, REQUEST_BLOCK = 1024, 16
 
 
 def blocks(count: int, size: int, multiple: int = 1) -> Iterator[Int[np.ndarray, " size"]]:
@@ -17,9 +17,9 @@ def blocks(count: int, size: int, multiple: int = 1) -> Iterator[Int[np.ndarray,
 
 def request_blocks(count: int, size: int) -> Iterator[Int[np.ndarray, " size"]]:
     """`blocks`, all of one short length for any count that a request may have, so that no request compiles."""
-    if count > MOST_IN_A_REQUEST:
+    if count > _MOST_IN_A_REQUEST:
         return blocks(count, size)
-    size = min(size, _REQUEST_BLOCK)
+    size = min(size, REQUEST_BLOCK)
     return blocks(count, size, size)
 
 

@@ -1,6 +1,7 @@
 """The default rating model: shrunk biases, corrected by small networks that learn from out-of-fold evidence."""
 
 import dataclasses
+import functools
 from collections.abc import Callable, Sequence
 from typing import Any, Self
 
@@ -57,6 +58,9 @@ class OrdinalEnsemble(nn.Module):
         return nn.log_softmax(self.param("levels", nn.initializers.zeros, levels.shape) + levels * z + outputs[..., 1:])
 
 
+_ensemble = functools.cache(OrdinalEnsemble)  # Making a module takes as long as running it on a request's pairs.
+
+
 @dataclasses.dataclass(frozen=True)
 class Stacked(BiasedRatingModel, Ablatable):
     """Shrunk biases plus what star shares, neighbours and text add, with the probability of each rating.
@@ -82,10 +86,14 @@ class Stacked(BiasedRatingModel, Ablatable):
         require_at_least(2, folds=self.folds)
         require_at_least(1, members=self.members, width=self.width)
 
+    @property
+    def _module(self) -> OrdinalEnsemble:
+        return _ensemble(self.members, self.width)
+
     def regression(self, train: Rows) -> Regression:
         frequencies, levels = self._frequencies(train), _levels(train.ratings)
         names, features, examples = self._out_of_fold(train, frequencies)
-        module = OrdinalEnsemble(self.members, self.width)
+        module = self._module
         shares, counts = _level_shares(train.ratings[examples], levels), [f"biases.log_count.{side}" for side in SIDES]
         arrays = {
             "evidence": evidence.gather(train, self, frequencies, evidence.CONSTANTS),
@@ -208,9 +216,8 @@ class Stacked(BiasedRatingModel, Ablatable):
         trust = arrays["trust"] * np.all([np.ones(len(inputs), bool), *familiar], axis=0)[:, None]
         mixture = np.zeros((len(inputs), len(levels)))
         if trust.any():
-            module = OrdinalEnsemble(self.members, self.width)
             logs = apply_in_blocks(
-                module, "__call__", arrays["params"], lambda block: (inputs[block], levels), len(inputs), 8192
+                self._module, "__call__", arrays["params"], lambda block: (inputs[block], levels), len(inputs), 8192
             )
             mixture += trust * np.exp(logs).mean(1)
         if (trust < 1).any():

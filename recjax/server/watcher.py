@@ -3,6 +3,7 @@
 import contextlib
 import dataclasses
 import datetime
+import functools
 import gc
 import hashlib
 import logging
@@ -112,22 +113,18 @@ class Watcher:
         if not first:
             log.info("Changed to the model %s.", version)
             self._stopping.wait(_SECONDS_BETWEEN_LOOKS)  # The last requests to the old model end.
-        _tidy()
+        _free_old_models()
         if first:
             self.ready.set()
             self._started(None)
 
     def _loaded(self, version: str, seconds_for_cards: float) -> InService:
         # These bring in JAX, for which /health need not wait.
-        import jax
-
         from recjax.answers.warming import prepare_cards, warm
         from recjax.recommender import Recommender
         from recjax.report.live import Live
 
-        # A request's arrays are small. Handing them to further threads only makes it wait where the cores are busy.
-        threadpoolctl.threadpool_limits(1, "blas")
-        jax.config.update("jax_cpu_enable_async_dispatch", False)
+        _prepare_process()
         source, model = self._source, Recommender.load(self._folder)
         model = model if source.block is None else model.blocking(source.block)
         model = model.with_titles(source.items, source.title_column) if source.items else model
@@ -147,9 +144,19 @@ class Watcher:
         metrics.DAMAGED.set(problem is not None)
 
 
-def _tidy() -> None:
-    """Frees the old model, and keeps the new one from the collector, whose full pass would stall a request."""
-    gc.unfreeze()
+@functools.cache
+def _prepare_process() -> None:
+    import jax
+
+    # A request's arrays are small. Handing them to further threads only makes it wait where the cores are busy.
+    threadpoolctl.threadpool_limits(1, "blas")
+    jax.config.update("jax_cpu_enable_async_dispatch", False)
+    # A pass of the collector stalls every request, so it leaves out what has been imported, and comes seldom.
     gc.collect()
     gc.freeze()
+    gc.set_threshold(20_000)
+
+
+def _free_old_models() -> None:
+    gc.collect()
     pa.default_memory_pool().release_unused()
