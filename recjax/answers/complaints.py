@@ -16,7 +16,7 @@ LOW_RATING = -1
 
 _FEWEST_WHO_COMPLAIN = 2
 _Z = 1.96
-_NEAR, _MOST_NEAR_MISSES = 0.01, 6
+_NEAR, _MOST_NEAR_MISSES = 0.05, 6
 
 
 class Worsening(NamedTuple):

@@ -13,7 +13,7 @@ from recjax.answers.directory import latest_first
 from recjax.compute.blocks import evenly_spaced
 from recjax.progress import track
 from recjax.recommender import Recommender
-from recjax.report.shop import complaints_view, shop_view
+from recjax.report.shop import LEADERS, complaints_view, shop_view
 from recjax.report.views import View, Views
 
 # A shop within all three is held whole. The bytes are those of the reviews, before they are compressed.
@@ -21,7 +21,6 @@ _SMALL_CUSTOMERS, _SMALL_ITEMS, _MOST_BYTES = 2500, 10_000, 10_000_000
 _BYTES_PER_EVENT = 60
 _PAGES_OF_A_LARGE_SHOP, _HISTORY_IN_A_LARGE_SHOP = 200, 50
 _BRIEF_PAGES_WAIT = 8
-_PAGES_PER_BLOCK = 128
 
 
 class Contents(NamedTuple):
@@ -44,14 +43,15 @@ def contents(
     longest = _HISTORY_IN_A_LARGE_SHOP if names is None and not small else None
     if names is None:
         spread = evenly_spaced(len(views.customers), most_users or usual or len(views.customers))
-        names = rows.user_ids.name(views.customers.by_activity[spread])
+        on_the_first_page = np.arange(0 if most_users else min(LEADERS, len(views.customers)))
+        names = rows.user_ids.name(views.customers.by_activity[np.union1d(spread, on_the_first_page)])
     complaints = Complaints(views.model.prepared)
     shop, blame = shop_view(views, complaints), complaints_view(views, complaints)
     items = views.items.by_activity[: most_items or usual].tolist()
     if most_items is None:
         items = list(dict.fromkeys(items + _items_in(views, [shop, blame])))
 
-    customer_pages, item_pages = _pages(views, names, items, k)
+    customer_pages, item_pages = views.customer_pages(names, k), list(_item_pages(views, items))
     known = (customer for customer in map(views.customers.find, names) if customer is not None)
     histories = [views.customers.rows(customer)[:longest] for customer in known]
     had = (item for history in histories for item in rows.items[history].tolist())
@@ -71,16 +71,12 @@ def contents(
     )
 
 
-def _pages(views: Views, names: Sequence[str], items: Sequence[int], k: int) -> tuple[list[View], list[View]]:
-    customer_pages, item_pages = list[View](), list[View]()
-    with track("Writing the report", len(names) + len(items)) as advance:
-        for first in range(0, max(len(names), len(items)), _PAGES_PER_BLOCK):
-            block = slice(first, first + _PAGES_PER_BLOCK)
-            some_names, some_items = names[block], items[block]
-            customer_pages += views.customer_pages(some_names, k)
-            item_pages += map(views.item_page, some_items, views.similar(some_items))
-            advance(len(some_names) + len(some_items))
-    return customer_pages, item_pages
+def _item_pages(views: Views, items: Sequence[int]) -> Iterator[View]:
+    similar = views.similar(items)
+    with track("Describing items", len(items)) as advance:
+        for item, like_it in zip(items, similar, strict=True):
+            yield views.item_page(item, like_it)
+            advance(1)
 
 
 def _records(part: Any) -> Iterator[View]:

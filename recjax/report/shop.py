@@ -9,8 +9,10 @@ from recjax.answers.complaints import LOW_RATING, Complaints
 from recjax.report.quality import quality
 from recjax.report.views import View, Views, date, number
 
+LEADERS = 5  # the length of each list on the first page
+
 _COMMONEST, _COMPLAINTS, _ITEMS_PER_COMPLAINT, _MOST_RISES = 6, 18, 25, 100
-_BEST_AND_WORST, _FEWEST_RATINGS, _PRIOR_RATINGS = 5, 3, 5
+_FEWEST_RATINGS, _PRIOR_RATINGS = 3, 5
 
 
 def shop_view(views: Views, complaints: Complaints) -> View:
@@ -42,8 +44,8 @@ def shop_view(views: Views, complaints: Complaints) -> View:
         "makes_lists": views.makes_lists,
         **commonest,
         **_best_and_worst(views),
-        "busiest_items": list(map(views.item_entry, views.items.by_activity[:_BEST_AND_WORST].tolist())),
-        "busiest_customers": list(map(views.customer_entry, views.customers.by_activity[:_BEST_AND_WORST].tolist())),
+        "busiest_items": list(map(views.item_entry, views.items.by_activity[:LEADERS].tolist())),
+        "busiest_customers": list(map(views.customer_entry, views.customers.by_activity[:LEADERS].tolist())),
         "quality": quality(model),
     }
 
@@ -95,4 +97,4 @@ def _best_and_worst(views: Views) -> View:
     leads = (means - np.average(means, weights=counts)) * counts / (counts + _PRIOR_RATINGS)
     order = np.argsort(leads, kind="stable")
     ends = {"best": order[leads[order] > 0][::-1], "worst": order[leads[order] < 0]}
-    return {name: list(map(views.item_entry, among[each[:_BEST_AND_WORST]].tolist())) for name, each in ends.items()}
+    return {name: list(map(views.item_entry, among[each[:LEADERS]].tolist())) for name, each in ends.items()}

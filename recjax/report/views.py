@@ -91,7 +91,7 @@ class Views:
         return page
 
     def similar(self, items: Sequence[int]) -> list[Similar | None]:
-        if not self.makes_lists or not items or not hasattr(self.model, "similar_all"):
+        if not self.makes_lists or not items:
             return [None] * len(items)
         return list(self.model.similar_all(list(map(self.items.id, items)), _SIMILAR_ITEMS))
 

@@ -82,6 +82,7 @@ def test_from_a_customer_to_a_card_to_its_item_to_a_complaint_and_back(request, 
     browser.follow(".card h3 a")
     item = listed[0].item
     assert browser.texts("h1") == [listed[0].title]
+    assert browser.texts(".similar .name") == [each.title for each in model.similar(item, 6).items] != []
     places.append(browser.place())
 
     browser.follow("a.side.complaint")
@@ -240,10 +241,12 @@ def test_results_in_a_notebook_stay_text(chromium, awkward, tmp_path):
         awkward.recommend(user),
         awkward.highlight([MARKUP]),
         awkward.rank([(user, item)]),
+        awkward.similar(item),
     ]
     (tmp_path / "notebook.html").write_text("".join(each._repr_html_() for each in results), "utf-16")
     chromium.page.goto((tmp_path / "notebook.html").as_uri())
     assert f"😀 {MARKUP}" in chromium.texts("blockquote")[0]
+    assert chromium.texts(".recjax:last-child h3 bdi") == [each.title for each in results[-1].items] != []
     assert chromium.page.evaluate("window.hit") is None and not chromium.texts("img")
 
 
@@ -265,6 +268,8 @@ def test_addresses_are_masked_and_stay_distinct(chromium, awkward, tmp_path):
     chromium.open(path.as_uri())
     chromium.search("john.roe@example.com")
     assert "roe" not in chromium.place() and len(chromium.texts("tbody tr")) == 3
+    chromium.open(at(path.as_uri(), "customers", q="jane.doe@example.com"))
+    assert "doe" not in chromium.place() + chromium.texts("main")[0]
     chromium.open(at(path.as_uri(), "customer", id="j***@example.com (3)"))
     assert [text[0] for text in chromium.texts(".history .text")] == ["2", "2"]
 
@@ -284,6 +289,21 @@ def test_a_table_without_text(chromium, shop, tmp_path, columns, name, noun):
     assert bool(chromium.texts(".card")) == (name == "popularity") and chromium.texts(".history .name")
     chromium.follow(".history .name")
     assert f"Latest {noun}" in chromium.texts("h2") and bool(chromium.texts(".stars")) == (name == "bias")
+
+
+def test_an_item_that_is_getting_worse_is_shown(chromium, tmp_path):
+    table = [
+        {
+            "user": f"u{day}",
+            "item": item,
+            "rating": 2 if low(day) else 5,
+            "time": f"2024-{1 + day // 20:02}-{1 + day % 20:02}",
+        }
+        for item, low in (("failing", lambda day: day >= 40), ("steady", lambda day: day % 3 == 0))
+        for day in range(60)
+    ]
+    chromium.open(at(written(recjax.Recommender.fit(table, "mean"), tmp_path).as_uri(), "complaints"))
+    assert chromium.texts(".rise") == ["failingMore ratings below 4Before0 of 40 (0%)From 1 Mar 202420 of 20 (100%)"]
 
 
 @pytest.mark.parametrize(

@@ -33,7 +33,7 @@ function cardBlock(card, place) {
 }
 
 PAGES.set("customer", async (parameters) => {
-  const { id } = parameters;
+  const { id = "" } = parameters;
   const [customer, history] = await Promise.all([
     source.get("customer", { id }),
     pageOf("reviews", { customer: id }, HISTORY_LENGTH, "customer", parameters),

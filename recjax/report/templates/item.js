@@ -38,18 +38,21 @@ function similarItem(other) {
     return chip;
   };
   const chips = present([
-    other.new && h("span.chip", "new"),
     other.better.map(difference("praise", "better on")),
     other.worse.map(difference("complaint", "worse on")),
   ]);
   return h(
     "li",
-    h("div.line", itemLink(other), meanRating(other.rating, true)),
+    h(
+      "div.line",
+      h("span", itemLink(other), " ", idBeside(other)),
+      other.new ? h("span.chip", "new") : meanRating(other.rating, true),
+    ),
     chips.length && h("div.row.chips", chips),
   );
 }
 
-PAGES.set("item", async ({ id }) => {
+PAGES.set("item", async ({ id = "" }) => {
   const [item, latest] = await Promise.all([
     source.get("item", { id }),
     source.get("reviews", { item: id, limit: LATEST_REVIEWS }),

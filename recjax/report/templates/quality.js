@@ -96,7 +96,7 @@ PAGES.set("model", async () => {
   const { tasks, models, judged } = shop.quality;
   const lead = judged
     ? [
-        "recjax hid a tenth of the table from the model, and checked its answers against that. The same rows also chose its settings, so the scores lean high. ",
+        "recjax hid part of the table from the model, and checked its answers against that. The same rows also chose its settings, so the scores lean high. ",
         h("code", "recjax compare"),
         " is a stricter test.",
       ]

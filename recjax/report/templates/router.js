@@ -16,19 +16,23 @@ function reveal(element) {
   element.scrollIntoView();
 }
 
-/** An address that was typed into the page's own, or into the search, stands there only as its mask. */
 const maskedId = async (text) => (/\S@/.test(text) ? (await source.get("alias", { id: text })).id : text);
+
+/** An e-mail address that was typed into the page's address stays there only as its mask. */
+async function maskAddress(name, parameters) {
+  const [key, before] = [name === "customer" ? "id" : "q", location.href];
+  const masked = await maskedId(parameters[key] ?? "");
+  if (masked === (parameters[key] ?? "")) return;
+  parameters[key] = masked;
+  if (location.href === before) history.replaceState(history.state, "", address(name, parameters));
+}
 
 async function draw(name, parameters) {
   try {
     shop = await source.get("shop");
     document.querySelector("[data-pages=complaints]").hidden = !shop.has_text && shop.rating == null;
     if (!PAGES.has(name)) throw new Error("The report has no such page.");
-    if (name === "customer") {
-      parameters.id = await maskedId(parameters.id ?? "");
-      if (route().name === name && /@/.test(route().parameters.id))
-        history.replaceState(history.state, "", address(name, parameters));
-    }
+    await maskAddress(name, parameters);
     return await PAGES.get(name)(parameters);
   } catch (error) {
     const again = h("button.button", { type: "button", click: () => show() }, "Try again");
