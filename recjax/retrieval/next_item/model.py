@@ -25,7 +25,7 @@ from recjax.training.model import Ablatable, Arrays, Fit, Schedule
 _USERS_PER_FOLD = 12_000
 _ENOUGH_LISTS = 16_000
 _MOST_FOLDS, _ROWS_IN_ALL_FOLDS = 8, 1_000_000
-_VISITS_PER_LIST = 0.3
+_VISITS_PER_LIST = 0.45
 _FEWEST_STEPS_PER_EPOCH = 25
 _EVENTS_PER_BLOCK = 1000
 _ROWS_PER_PRODUCT = 40  # For more, BLAS starts threads, and on a busy machine waits milliseconds for them.
