@@ -8,7 +8,7 @@ from scipy import sparse
 
 _POWER_STEPS = 3
 _RIDGE_STEPS = 25
-_PRODUCTS_PER_BLOCK = 10_000_000
+_PRODUCTS_PER_BLOCK, _ENTRIES_PER_BLOCK = 10_000_000, 100_000
 
 
 def leading_eigenvectors(
@@ -50,13 +50,18 @@ def scaled(
 def strongest(matrix: sparse.csr_array, most: int) -> sparse.csr_array:
     """`matrix` with only the `most` largest entries of each row. Of equal ones, the first are kept."""
     lengths, kept = np.diff(matrix.indptr), np.ones(matrix.nnz, bool)
-    for row in np.flatnonzero(lengths > most).tolist():
-        start, end = matrix.indptr[row : row + 2].tolist()
-        values = matrix.data[start:end]
-        least = np.partition(values, -most)[-most]
-        own = np.greater_equal(values, least, out=kept[start:end])
-        if surplus := np.count_nonzero(own) - most:
-            own[(values == least).nonzero()[0][-surplus:]] = False
+    long = np.flatnonzero(lengths > most)
+    data, classes = np.pad(matrix.data, (0, lengths.max(initial=0))), (4 * np.log2(lengths[long])).astype(int)
+    # Rows of about one length go side by side into a dense block.
+    for alike in (long[classes == each] for each in np.unique(classes)):
+        width = int(lengths[alike].max())
+        for rows in np.array_split(alike, -(-len(alike) // max(_ENTRIES_PER_BLOCK // width, 1))):
+            starts, real = matrix.indptr[rows], np.arange(width) < lengths[rows, None]
+            values = np.where(real, np.lib.stride_tricks.sliding_window_view(data, width)[starts], -np.inf)
+            least = np.partition(values, -most)[:, -most, None]
+            above, tied = values > least, values == least
+            above |= tied & (tied.cumsum(1, np.int32) <= most - above.sum(1, keepdims=True, dtype=np.int32))
+            kept[(starts[:, None] + np.arange(width, dtype=starts.dtype))[real]] = above[real]
     offsets = np.append(0, np.cumsum(np.minimum(lengths, most))).astype(matrix.indptr.dtype)
     return sparse.csr_array((matrix.data[kept], matrix.indices[kept], offsets), shape=matrix.shape).sorted_indices()
 

@@ -37,3 +37,8 @@ def test_shares_and_seeds(shop_rows):
 def test_time_split_holds_out_the_latest():
     split = splits.time_split(rows_of(user=range(10), item=range(10), time=[5, 9, 1, 2, 8, 3, 4, 0, 6, 7]))
     assert (split.validation.tolist(), split.test.tolist()) == ([4], [1])
+
+
+def test_a_split_by_last_rows_keeps_the_tables_order_of_ties_and_each_users_first_pair():
+    rows = rows_of(user="aaaaabbc", item="vwxyvvwv", position=[1, 2, 4, 4, 3, 2, 1, 1])
+    assert [part.tolist() for part in splits.last_split(rows)] == [[0, 1, 4, 6, 7], [2], [3, 5]]

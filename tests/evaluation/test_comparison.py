@@ -96,3 +96,14 @@ def test_mu_and_the_usual_settings_are_chosen_on_validation_rows():
 def test_judging_needs_a_highlighter(shop):
     with pytest.raises(recjax.InputError, match="cannot highlight"):
         judge_highlights(recjax.Recommender.fit(shop, "mean"), shop, ["first"])
+
+
+def test_a_split_by_last_rows_with_the_catalogues_coverage():
+    """Everybody has "a", "b" and then "c" or "d". Twelve more items are had by one person alone."""
+    rows = [(user, item, place) for user in range(8) for place, item in enumerate(["a", "b", "cd"[user // 6]])]
+    rows += [(8, f"x{place:02}", place) for place in range(12)] + [(9, item, place) for place, item in enumerate("cab")]
+    table = dict(zip(("user", "item", "position"), zip(*rows, strict=True), strict=True))
+    means = {score.metric: score.mean for score in recjax.compare(table, "popularity", seeds=1, split="last")}
+    # Known: a 9, b 8, c 1, x00 to x10 once each, d and x11 never. Only x09 and x10 are on no list.
+    assert means["recall@10"] == pytest.approx(8 / 10)
+    assert means["coverage@10"] == pytest.approx(14 / 16)

@@ -9,8 +9,8 @@ from recjax.retrieval.next_item.constants import CONSTANTS, by_name
 from recjax.retrieval.next_item.index import Indexer
 from recjax.training.model import Arrays
 
-_RELATIONS = {"overlap": 1.5, "text": 1.0, "details": 1.0}
-_EMBEDDINGS = {"fine": 0.25, "sessions": 0.15, "topics": 0.5, "details": 0.5}
+_RELATIONS = {"overlap": 1.5, "text": 0.5, "details": 1.0}
+_EMBEDDINGS = {"fine": 0.25, "sessions": 0.15, "topics": 0.3, "details": 0.6}
 _FEWEST_CANDIDATES, _MOST_SCANNED = 50, 20_000
 _LEAST_SIMILARITY = 0.01
 
@@ -31,7 +31,9 @@ class Similarity:
         self._vectors = np.hstack(
             [np.float16(weight**0.5) * embeddings[name] for name, weight in used.items()], dtype=np.float32
         )
+        # The weight of the measures that each item has: a new one has neither users nor reviews.
         self._total = self._weights.sum() + sum(used.values())
+        self._own = np.where(self._reach > 0, self._total, _RELATIONS["details"] + _EMBEDDINGS["details"])
 
     def nearest(
         self, item: int, k: int, allowed: Bool[np.ndarray, " items"], bonus: Float[np.ndarray, " items"] | None = None
@@ -46,7 +48,10 @@ class Similarity:
         cosines[:, self._overlap] = (np.sqrt(cosines[:, self._overlap]) - by_chance).clip(0)
         scores[np.searchsorted(others, neighbours)] += cosines @ self._weights
         listed = allowed[others] & (others != item) & (scores > _LEAST_SIMILARITY * self._total)
-        others, scores = others[listed], scores[listed] / self._total
+        others, scores = (
+            others[listed],
+            scores[listed] / np.sqrt(self._total * np.minimum(self._own[others[listed]], self._own[item])),
+        )
         scores = scores if bonus is None else scores * np.exp(bonus[others] / 4)
         best = np.argsort(-scores, kind="stable")[:k]
         return others[best], scores[best]
