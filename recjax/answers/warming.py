@@ -35,16 +35,17 @@ def warm(model: Prepared) -> None:
         lambda: lists.recommend(model, Query([user])),
         lambda: lists.recommend(model, Query(history=history)),
         lambda: list(similar(model, [item], Query())),
-        lambda: model.wishes.warm(),
     ]
     for question in questions:
-        # What this model cannot answer, or not without an encoder that is out of reach, is refused when it is asked.
+        # What this model cannot answer is refused when it is asked.
         with contextlib.suppress(InputError):
             question()
 
 
-def prepare_cards(model: Prepared) -> Iterator[None]:
-    """Each step tallies one item and finds its quotes, the most chosen first."""
+def further_steps(model: Prepared) -> Iterator[None]:
+    """What answers can do without: items' tallies and quotes, the most chosen first, and the embeddings for wishes."""
     for item in np.argsort(-np.diff(model.rows_of["item"].offsets), kind="stable")[:_MOST_ITEMS].tolist():
         model.reasoner.prepare(item)
         yield
+    with contextlib.suppress(InputError):  # Without its encoder, only a wish that no word list knows is refused.
+        model.wishes.warm()

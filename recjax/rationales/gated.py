@@ -209,7 +209,9 @@ class Gated(UsesEncoder, NeuralRationaleModel, Ablatable):
         return int(np.clip(np.diff(arrays[side]["offsets"]).max(), 1, self.history))
 
     def scorer(self, arrays: Arrays) -> Scorer:
-        fixed = Resident({side: arrays[side] for side in SIDES} | _projected(arrays["params"], arrays["facts"]))
+        # Padded, a model with a few more users and items runs what was compiled for the one before.
+        histories = {side: arrays[side] | {"offsets": padded(arrays[side]["offsets"])} for side in SIDES}
+        fixed = Resident(histories | _projected(arrays["params"], arrays["facts"]))
         function = _probabilities(GatedRanker(self), tuple(self._width(arrays, side) for side in SIDES))
         if (trust := arrays["trust"]) == 1:
             return lambda users, items: Scores(function, fixed, (users, items))

@@ -7,6 +7,7 @@ import functools
 import gc
 import hashlib
 import logging
+import math
 import threading
 import time
 from collections.abc import Callable, Iterator
@@ -22,8 +23,8 @@ from recjax.server import metrics
 log = logging.getLogger("recjax.server")
 
 _SECONDS_BETWEEN_LOOKS = 0.25
-# Items' cards are prepared before the first request, briefly before a change of model, and the rest between looks.
-_SECONDS_FOR_CARDS, _SECONDS_FOR_CARDS_IN_A_CHANGE, _SECONDS_FOR_CARDS_IN_A_PAUSE = 5, 0.3, 0.02
+# The first model is warmed in full. A later one takes over sooner, and has the rest done between looks.
+_SECONDS_IN_A_CHANGE, _SECONDS_IN_A_PAUSE = 0.3, 0.02
 
 
 @dataclasses.dataclass(frozen=True)
@@ -59,7 +60,7 @@ class Watcher:
         self.current: InService | None = None
         self.problem: str | None = None
         self.ready, self._stopping = threading.Event(), threading.Event()
-        self._cards: Iterator[None] = iter(())
+        self._steps: Iterator[None] = iter(())
         self._thread = threading.Thread(target=self._watch, name="watcher", daemon=True)
 
     def start(self) -> None:
@@ -77,7 +78,7 @@ class Watcher:
             version = self._version()
             if self.current and version == self.current.version:
                 self._note(None)
-                self._prepare_cards(_SECONDS_FOR_CARDS_IN_A_PAUSE)
+                self._warm_further(_SECONDS_IN_A_PAUSE)
             # A copy may bring the manifest before the parts, so a damaged model is tried again when any file changes.
             elif (state := (version, self._files())) != tried:
                 self._change(version)
@@ -100,7 +101,7 @@ class Watcher:
     def _change(self, version: str) -> None:
         first = self.current is None
         try:
-            self.current = self._loaded(version, _SECONDS_FOR_CARDS if first else _SECONDS_FOR_CARDS_IN_A_CHANGE)
+            self.current = self._loaded(version, math.inf if first else _SECONDS_IN_A_CHANGE)
         except Exception as error:  # Whatever is wrong with a new model, the old one goes on.
             self._note(str(error) if isinstance(error, InputError) else f"{self._folder} cannot be served: {error!r}.")
             if first:
@@ -118,9 +119,9 @@ class Watcher:
             self.ready.set()
             self._started(None)
 
-    def _loaded(self, version: str, seconds_for_cards: float) -> InService:
+    def _loaded(self, version: str, seconds: float) -> InService:
         # These bring in JAX, for which /health need not wait.
-        from recjax.answers.warming import prepare_cards, warm
+        from recjax.answers.warming import further_steps, warm
         from recjax.recommender import Recommender
         from recjax.report.live import Live
 
@@ -129,13 +130,13 @@ class Watcher:
         model = model if source.block is None else model.blocking(source.block)
         model = model.with_titles(source.items, source.title_column) if source.items else model
         warm(model.prepared)
-        self._cards = prepare_cards(model.prepared)
-        self._prepare_cards(seconds_for_cards)
+        self._steps = further_steps(model.prepared)
+        self._warm_further(seconds)
         return InService(model, Live(model), version, datetime.datetime.now(datetime.UTC).isoformat(timespec="seconds"))
 
-    def _prepare_cards(self, seconds: float) -> None:
+    def _warm_further(self, seconds: float) -> None:
         deadline = time.monotonic() + seconds
-        for _ in self._cards:
+        for _ in self._steps:
             if time.monotonic() > deadline:
                 break
 
