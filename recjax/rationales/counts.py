@@ -6,6 +6,7 @@ from typing import Self
 import numpy as np
 from scipy import sparse
 
+from recjax.compute.blocks import REQUEST_BLOCK
 from recjax.compute.devices import Resident
 from recjax.compute.top_k import Scores, dot_products
 from recjax.data.rows import Rows
@@ -41,12 +42,14 @@ class Counts(RationaleModel):
         shares = Resident(np.array([arrays["user"].sum(0) / max(arrays["user"].sum(), 1)], np.float32))
         sides = ("user", self.user_weight, self.user_smoothing), ("item", 1 - self.user_weight, self.item_smoothing)
 
-        def scores(users: Ids, items: Ids) -> Scores:
+        def scores(users: Ids, items: Ids) -> Scores | np.ndarray:
             own, common = 0, 0
             for ids, (side, weight, smoothing) in zip((users, items), sides, strict=True):
                 counts, prior = arrays[side][ids], smoothing or 1e-6
                 scale = weight / (counts.sum(1)[:, None] + prior)
                 own, common = own + counts * scale, common + prior * scale
+            if len(users) == REQUEST_BLOCK:  # Too few to be worth compiling for.
+                return np.asarray(common * shares.tree + own)
             return Scores(dot_products, shares, np.float32(common), [sparse.csr_array(own)])
 
         return scores

@@ -12,7 +12,7 @@ import numpy as np
 from jaxtyping import Array, Float, Int, PyTree
 from scipy import sparse
 
-from recjax.compute.blocks import padded
+from recjax.compute.blocks import REQUEST_BLOCK, padded
 from recjax.compute.devices import Resident
 from recjax.compute.precision import Dense, matmul
 from recjax.compute.ragged import Ragged
@@ -30,6 +30,7 @@ from recjax.training.model import Ablatable, Arrays, Fit
 _EMBEDDING_WIDTH = 64
 _MOST_OWN = 16
 _POOL = 1024
+_ROOM = 256
 _STEPS_PER_EPOCH = 500
 _TRUSTS = (1.0, 0.75, 0.5, 0.25)
 _FREE = ("inputs", "outputs", "biases")
@@ -209,19 +210,22 @@ class Gated(UsesEncoder, NeuralRationaleModel, Ablatable):
         return int(np.clip(np.diff(arrays[side]["offsets"]).max(), 1, self.history))
 
     def scorer(self, arrays: Arrays) -> Scorer:
-        # Padded, a model with a few more users and items runs what was compiled for the one before.
-        histories = {side: arrays[side] | {"offsets": padded(arrays[side]["offsets"])} for side in SIDES}
-        fixed = Resident(histories | _projected(arrays["params"], arrays["facts"]))
+        tree = {side: arrays[side] for side in SIDES} | _projected(arrays["params"], arrays["facts"])
+        fixed, roomy, count = Resident(tree), Resident(_with_room(tree)), len(arrays["phrases"])
         function = _probabilities(GatedRanker(self), tuple(self._width(arrays, side) for side in SIDES))
+
+        def own(users: Ids, items: Ids) -> Scores | np.ndarray:
+            if len(users) == REQUEST_BLOCK:
+                return np.asarray(Scores(function, roomy, (users, items)))[:, :count]
+            return Scores(function, fixed, (users, items))
+
         if (trust := arrays["trust"]) == 1:
-            return lambda users, items: Scores(function, fixed, (users, items))
-        counts = Counts(**arrays["counts"]).scorer(
-            {side: _as_matrix(arrays[side], len(arrays["phrases"])) for side in SIDES}
-        )
+            return own
+        counts = Counts(**arrays["counts"]).scorer({side: _as_matrix(arrays[side], count) for side in SIDES})
 
         def mixed(users: Ids, items: Ids) -> np.ndarray:
-            own = np.asarray(Scores(function, fixed, (users, items)))
-            return np.asarray(trust * own / own.sum(1, keepdims=True) + (1 - trust) * np.asarray(counts(users, items)))
+            learned, counted = np.asarray(own(users, items)), np.asarray(counts(users, items))
+            return np.asarray(trust * learned / learned.sum(1, keepdims=True) + (1 - trust) * counted)
 
         return mixed
 
@@ -234,6 +238,19 @@ def _projected(params: PyTree, facts: PyTree) -> Arrays:
         params[name] = np.asarray(params[name]) + np.asarray(facts["embeddings"]) @ kernel
         params[f"{name}_projection"] = {"kernel": np.zeros_like(kernel[:1])}
     return {"params": params, "facts": facts | {"embeddings": np.zeros_like(facts["embeddings"][:, :1])}}
+
+
+def _with_room(tree: Arrays) -> Arrays:
+    """`tree` with unused users, items and rationales, so that after an update a server runs what it has compiled."""
+
+    def longer(array: np.ndarray, value: float = 0) -> np.ndarray:
+        return np.pad(array, [(0, -len(array) % _ROOM)] + [(0, 0)] * (array.ndim - 1), constant_values=value)
+
+    params, facts = tree["params"], tree["facts"]
+    return {side: tree[side] | {"offsets": padded(tree[side]["offsets"])} for side in SIDES} | {
+        "params": params | {name: longer(params[name]) for name in _FREE},
+        "facts": {"log_shares": longer(facts["log_shares"], -np.inf), "embeddings": longer(facts["embeddings"])},
+    }
 
 
 @functools.lru_cache(maxsize=8)
