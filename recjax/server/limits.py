@@ -1,5 +1,6 @@
 """What one request may ask, and how much may wait."""
 
+HEADER_BYTES = 2**16  # with the address
 BODY_BYTES = 2**20
 BODY_SECONDS = 10
 K = 100

@@ -26,6 +26,7 @@ _SHORTEST_KEY = 16
 def serve(folder: PathLike, host: str = "127.0.0.1", port: int = 8000, workers: int = 1, **source: str | None) -> None:
     """Answers over HTTP from the model in `folder` until SIGTERM or Ctrl+C. Port 0 is any free one.
 
+    It takes over the process, so call it last, from the main thread.
     `source` may have `items`, `title_column` and `block`, which hold for every model that the folder comes to hold.
     """
     workers, model = whole_number("workers", workers), Source(str(folder), **source)
@@ -35,6 +36,8 @@ def serve(folder: PathLike, host: str = "127.0.0.1", port: int = 8000, workers: 
     options |= {"server_header": False, "proxy_headers": False, "timeout_graceful_shutdown": limits.DRAINING_SECONDS}
     # Longer than a load balancer keeps an idle connection, or it would send a request down one that is closing.
     options["timeout_keep_alive"] = 75
+    # httptools is a little faster, but it takes in headers of any length, and that before the key is checked.
+    options |= {"http": "h11", "h11_max_incomplete_event_size": limits.HEADER_BYTES}
     address = f"http://{f'[{host}]' if ':' in host else host}:{port}"
     log.setLevel(logging.INFO)
     log.info("Loading %s, to serve it at %s", folder, address)

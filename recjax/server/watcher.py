@@ -78,7 +78,8 @@ class Watcher:
             version = self._version()
             if self.current and version == self.current.version:
                 self._note(None)
-                self._warm_further(_SECONDS_IN_A_PAUSE)
+                with contextlib.suppress(Exception):  # The watching goes on. A request that meets the fault logs it.
+                    self._warm_further(_SECONDS_IN_A_PAUSE)
             # A copy may bring the manifest before the parts, so a damaged model is tried again when any file changes.
             elif (state := (version, self._files())) != tried:
                 self._change(version)

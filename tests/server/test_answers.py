@@ -3,12 +3,15 @@
 import contextlib
 import http.client
 import json
+import re
+import shlex
+import socket
 
 import pytest
 
 from recjax.results import as_json
 from recjax.server import limits
-from tests.server.running import serving
+from tests.server.running import ROOT, serving
 
 JSON = {"Content-Type": "application/json"}
 HISTORY = [
@@ -218,3 +221,19 @@ def test_overload_is_refused_and_passes(server):
             connection.send(b'{"pairs": []}')
             assert json.load(connection.getresponse()) == []
     assert server.get("/recommend").status_code == 200
+
+
+def test_endless_headers_are_cut_off(server):
+    with socket.create_connection((server.base_url.host, server.base_url.port), 30) as connection:
+        connection.sendall(b"GET /health HTTP/1.1\r\nHost: localhost\r\nX: " + b"x" * limits.HEADER_BYTES)
+        assert connection.recv(12) in (b"HTTP/1.1 400", b"HTTP/1.1 431")
+
+
+def test_the_manuals_requests_are_answered(server):
+    manual = (ROOT / "docs" / "serving.md").read_text("utf-8").replace("\\\n", "")
+    commands = [shlex.split(line) for line in re.findall(r"^curl .*", manual, re.MULTILINE)]
+    assert len(commands) > 1
+    for _, address, *options in commands:
+        path, body = address.removeprefix("localhost:8000"), options[-1] if options else None
+        listed = server.request("POST" if body else "GET", path, content=body, headers=JSON).json()
+        assert listed["known_user"] and listed["items"][0]["aspects"]
