@@ -17,20 +17,21 @@ _ROUNDS = 5
 
 
 def main(arguments: Arguments) -> None:
-    """Time the default top-N model and ALS at its default 100 factors, taking turns. Both leave out what was seen."""
+    """Time two top-N models and ALS at its default 100 factors, taking turns. All leave out what was seen.
+
+    Where the table has no text, as the generated one has not, the models have no text part.
+    """
     reviews = arguments.table() if arguments.data else recjax.generate_shop(*TOYS).to_pandas().drop(columns="text")
     rows = Rows.of(recjax.read_reviews(reviews))
-    model, ids, seen = (
-        recjax.Recommender.fit(reviews, "blend"),
-        rows.user_ids.ids.to_pylist(),
-        sparse.csr_matrix(rows.seen()),
-    )
+    models = {name: recjax.Recommender.fit(reviews, name) for name in ("next-item", "blend")}
+    ids, seen = rows.user_ids.ids.to_pylist(), sparse.csr_matrix(rows.seen())
     with threadpoolctl.threadpool_limits(1, "blas"):
         als = AlternatingLeastSquares(iterations=3, random_state=0)
         als.fit(seen, show_progress=False)
     contestants = {
-        "recjax, top_items": lambda: model.top_items(ids),
-        "recjax, recommend_all(reasons=False)": lambda: model.recommend_all(ids, reasons=False),
+        "next-item, top_items": lambda: models["next-item"].top_items(ids),
+        "next-item, recommend_all(reasons=False)": lambda: models["next-item"].recommend_all(ids, reasons=False),
+        "blend, top_items": lambda: models["blend"].top_items(ids),
         "implicit": lambda: als.recommend(np.arange(seen.shape[0]), seen, N=10),
     }
     seconds = np.array([[timed(work)[1] for work in contestants.values()] for _ in range(_ROUNDS)])

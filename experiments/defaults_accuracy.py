@@ -15,7 +15,7 @@ from recjax.retrieval.model import RetrievalModel
 from recjax.training.model import Fit
 from recjax.training.search import choose
 
-RIVALS = {"ratings": ["bias"], "top_n": ["ease", "als", "popularity"], "rationales": ["bper", "counts"]}
+RIVALS = {"ratings": ["bias"], "top_n": ["blend", "ease", "als", "popularity"], "rationales": ["bper", "counts"]}
 ALS_GRID = {
     "factors": (8, 16, 32, 64, 128),
     "l2": (1.0, 10.0, 30.0, 100.0, 300.0),
@@ -62,12 +62,12 @@ def main(arguments: Arguments) -> None:
     if arguments.ablation:
         models |= {f"default without {part}": dataclasses.replace(default, without=part) for part in default.parts}
     runs = {name: [] for name in models}
-    table = arguments.table()
+    table = arguments.table(items=arguments.items)
     for trial in lineup.trials(table, arguments.seeds, arguments.split, arguments.out):
         for name, model in models.items():
             run = trial.tuned(model, lineup.given.get(name, ()), arguments.test)
             runs[name].append(run if arguments.test else dataclasses.replace(run, cases=run.validation))
-    results = [s for s in scores(runs, pair_cases=arguments.split == "time") if s.metric in ("rmse", "ndcg@10")]
+    results = [s for s in scores(runs, pair_cases=arguments.split != "random") if s.metric in ("rmse", "ndcg@10")]
     rows = [
         [s.model, s.mean, s.std, f"{s.mean / results[0].mean - 1:+.2%}", s.p_value, round(s.seconds)] for s in results
     ]
@@ -86,7 +86,8 @@ if __name__ == "__main__":
         Flag("rivals", "The models to compare with, in place of the usual ones.", list),
         Flag("ablation", "Also test the default without each of its parts.", bool, False),
         Flag("test", "Score the test rows. Ask for it once, after the settings are final.", bool, False),
-        Flag("split", "random or time.", str, "random"),
+        Flag("split", "random, time or last.", str, "random"),
+        Flag("items", "A table of items with their titles."),
         SEEDS,
         OUT,
         K_CORE,

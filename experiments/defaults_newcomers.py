@@ -25,8 +25,8 @@ def history_ndcg(reviews: recjax.Reviews, seed: int) -> list[float]:
     )
     inside, theirs = (reviews.take(known[outside[rows.users[known]] == side]) for side in (False, True))
     answers = (
-        recjax.Recommender.fit(reviews.take(known), "blend").recommend_all(users.name(judged), reasons=False),
-        recjax.Recommender.fit(inside, "blend").recommend_all(history=theirs, reasons=False),
+        recjax.Recommender.fit(reviews.take(known), "next-item").recommend_all(users.name(judged), reasons=False),
+        recjax.Recommender.fit(inside, "next-item").recommend_all(history=theirs, reasons=False),
     )
     ranked = ({each.user: items.index([entry.item for entry in each]) for each in lists} for lists in answers)
     lists = (np.array([by_user[user][:CUTOFF] for user in users.name(judged)]) for by_user in ranked)

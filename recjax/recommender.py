@@ -2,6 +2,7 @@
 
 import contextlib
 import dataclasses
+import functools
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -54,7 +55,11 @@ class Recommender:
     def __init__(self, trained: Trained, origin: storage.Version | None = None, updated: bool = False) -> None:
         """`origin` is the saved model that this one is, or was `updated` from."""
         self._trained, self._origin, self._updated = trained, origin, updated
-        self.prepared = Prepared(trained)
+
+    @functools.cached_property
+    def prepared(self) -> Prepared:
+        """What every answer starts from. It is worked out for the first, so training and updating do without it."""
+        return Prepared(self._trained)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Recommender, (self._trained, self._origin, self._updated)

@@ -163,6 +163,7 @@ VERBS = dict(
                 "tune", "Choose learning rates, L2 and μ on validation rows; --notune keeps the defaults.", bool, True
             ),
             OUT._replace(default=None),
+            ITEMS,
             ENCODER,
             EPOCHS,
             K_CORE,

@@ -158,7 +158,7 @@ def extract(arguments: Arguments) -> None:
 def compare(arguments: Arguments) -> None:
     """Train and test several models on the same splits."""
     options = arguments.settings | arguments.given("task", "seeds", "split", "out", "tune", "encoder", "epochs")
-    scores = recjax.compare(arguments.table(), arguments.models, **options)
+    scores = recjax.compare(arguments.table(items=arguments.items), arguments.models, **options)
     table = tables.comparison_table(scores)
     if arguments.out:
         tables.write_results(Path(arguments.out, "comparison"), scores, table)

@@ -29,6 +29,7 @@ from recjax.training.model import Fit, mean_quality
 from recjax.training.ranker import VALIDATION_LISTS
 
 _SHOWN_METRICS = ("rmse", "mae", "ndcg@10", "recall@10")
+_SCORES_IN_VALIDATION = 10**9  # A baseline scores the whole catalogue for each list.
 _MARKS = pa.struct({"spans": pa.list_(pa.list_(pa.int32())), "tone": pa.string()})
 
 
@@ -73,11 +74,17 @@ def train(reviews: Reviews, recipe: Recipe) -> Trained:
 def refit(trained: Trained, reviews: Reviews, fresh: np.ndarray | None = None) -> Trained:
     """The same models on another table, with the settings and the networks that validation chose before.
 
-    Where it is the earlier table with some `fresh` rows added or edited, the others keep their highlights and opinions.
+    Where it is the earlier table with some `fresh` rows added or edited, the others keep all that was read in them.
     """
     started = time.monotonic()
     fits, recipe = dict(trained.fits), trained.recipe
-    rows, mentions = _with_rationales_if_asked(reviews, _rows_for(reviews, recipe), fits, recipe, None)
+    rows, mentions = _rows_for(reviews, recipe), None
+    if fresh is not None and trained.mentions is not None:
+        mentions = recipe.extractor.extended(trained.mentions, reviews, fresh)
+    if mentions:
+        rows = _with_mentions(rows, mentions)
+    else:
+        rows, mentions = _with_rationales_if_asked(reviews, rows, fits, recipe, None)
     kept = () if fresh is None else (HIGHLIGHTS, OPINIONS)
     fits = {task: fit if task in kept else _refit(fit, rows, recipe.seed) for task, fit in fits.items()}
     return _finish(reviews, rows, mentions, recipe, fits, {}, started, None if fresh is None else (trained, fresh))
@@ -108,13 +115,16 @@ def with_rationales(
 ) -> tuple[Rows, pa.Table | None]:
     """`rows` with rationales: the table's own, or else those that the `train` rows yield, with their mentions."""
     mentions = None if "rationales" in reviews else extractor.mentions(reviews, train)
-    if mentions is not None:
-        # In the order of first mention, held-out rows would decide the indices, and so the ties.
-        phrases = Vocabulary(pc.unique(mentions["rationale"]).sort())
-        rows = rows.with_rationales(np.asarray(mentions["row"]), mentions["rationale"], phrases)
+    rows = rows if mentions is None else _with_mentions(rows, mentions)
     if not (rows.rationales if train is None else rows.rationales[train]).nnz:
         raise NoRationalesError("No training row has a rationale. Bring more rows with rationales.")
     return rows, mentions
+
+
+def _with_mentions(rows: Rows, mentions: pa.Table) -> Rows:
+    # In the order of first mention, held-out rows would decide the indices, and so the ties.
+    phrases = Vocabulary(pc.unique(mentions["rationale"]).sort())
+    return rows.with_rationales(np.asarray(mentions["row"]), mentions["rationale"], phrases)
 
 
 def _with_rationales_if_asked(
@@ -136,7 +146,8 @@ def _beside_baselines(task: str, fit: Fit[Any], known: Rows, held_out: Rows, see
     rivals = {registry.name_of(fit.model): fit, **fit.baselines}
     for name in registry.PREDICTORS[task].BASELINES:
         rivals[name] = rivals.get(name) or registry.create(task, name, {}).fit(known, held_out, seed)
-    cases = {name: each.model.quality(each.arrays, known, held_out, VALIDATION_LISTS) for name, each in rivals.items()}
+    most = min(VALIDATION_LISTS, _SCORES_IN_VALIDATION // known.item_count + 1) if task == TOP_N else VALIDATION_LISTS
+    cases = {name: each.model.quality(each.arrays, known, held_out, most) for name, each in rivals.items()}
     means = {name: mean_quality(each) for name, each in cases.items() if each}
     return {name: {metric: each[metric] for metric in _SHOWN_METRICS if metric in each} for name, each in means.items()}
 
@@ -165,9 +176,7 @@ def _finish(
             places = np.arange(len(rows))
             places[fresh] = len(before.highlights) + np.arange(len(fresh))
             highlights = pa.concat_tables([before.highlights.cast(highlights.schema), highlights]).take(places)
-    phrases, opinions = judging.judged(
-        rows, reviews.texts("summary"), fits, mentions, before.opinions if before else None, fresh
-    )
+    phrases, opinions = judging.judged(rows, reviews.texts("summary"), fits, mentions, before, fresh)
     fits = {task: dataclasses.replace(fit, scratch=None) for task, fit in fits.items()}
     names = {task: registry.name_of(fit.model) for task, fit in fits.items()}
     summary = Summary(names, validation, time.monotonic() - started)

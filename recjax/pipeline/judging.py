@@ -12,6 +12,7 @@ from recjax.data.mapped import Texts
 from recjax.data.rows import Rows
 from recjax.opinions.model import SCHEMA, leanings, renumbered
 from recjax.pipeline.registry import OPINIONS, RATIONALES
+from recjax.pipeline.trained import Trained
 from recjax.rationales.extraction.tone import describe
 from recjax.text import english
 from recjax.text.english_aspects import NO_ASPECTS
@@ -26,17 +27,20 @@ def judged(
     summaries: Texts,
     fits: Mapping[str, Fit[Any]],
     mentions: pa.Table | None,
-    earlier: pa.Table | None = None,
+    earlier: Trained | None = None,
     fresh: np.ndarray | None = None,
 ) -> tuple[pa.Table | None, pa.Table | None]:
-    """The tables of phrases and of opinions. With `earlier` opinions, only the `fresh` rows are read again."""
+    """The tables of phrases and of opinions. With an `earlier` model, only the `fresh` rows are read again."""
     fit = fits.get(OPINIONS)
-    phrases = _phrases(rows, fit) if RATIONALES in fits else None
+    if earlier and earlier.rows.phrases == rows.phrases:
+        phrases = earlier.phrases
+    else:
+        phrases = _phrases(rows, fit) if RATIONALES in fits else None
     if fit is None:
         return phrases, None if phrases is None else _from_rationales(rows, phrases, mentions)
-    if earlier is None or fresh is None:
+    if earlier is None or earlier.opinions is None or fresh is None:
         return phrases, _opinions(fit, rows, summaries, np.arange(len(rows)))
-    kept = earlier.filter(~np.isin(np.asarray(earlier["row"]), fresh))
+    kept = earlier.opinions.filter(~np.isin(np.asarray(earlier.opinions["row"]), fresh))
     return phrases, renumbered([kept, _opinions(fit, rows, summaries, fresh)], [np.arange(len(rows))] * 2)
 
 

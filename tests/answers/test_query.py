@@ -39,6 +39,7 @@ def test_a_query_is_plain_data(fields):
 
 
 def test_a_request_prepares_nothing_again(model, shop, monkeypatch):
+    model.recommend("stranger")
     for owner, name in ((Prepared, "__init__"), (Evidence, "__init__"), (NextItem, "precomputed")):
         monkeypatch.setattr(owner, name, None)
     assert model.recommend(shop["user"][0])[0].prediction

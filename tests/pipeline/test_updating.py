@@ -16,6 +16,7 @@ import recjax
 from recjax import InputError, Recommender
 from recjax.encoders.cache import text_keys
 from recjax.pipeline import fitting
+from recjax.rationales.extraction import clauses
 from tests.data.test_events import by_hand, events_of, rows
 
 FIRST = [{"user": "kept", "item": "x", "rating": 3, "text": "Fine.", "position": 1}]
@@ -197,3 +198,19 @@ def test_a_local_encoder_is_found_again_from_another_folder(shop, tiny, tmp_path
     (tmp_path / "enc" / "vocab.txt").write_text("[UNK]")
     with pytest.raises(InputError, match="not the one that this model was trained with"):
         Recommender.load(tmp_path / "model").update(shop.take(np.arange(310)))
+
+
+def test_a_small_update_reads_only_the_new_texts_and_they_join_the_rationales_that_there_are(
+    model_dir, shop, monkeypatch
+):
+    model, read, cut = Recommender.load(model_dir), [], clauses.opinion_clauses
+    monkeypatch.setattr(clauses, "opinion_clauses", lambda text: read.append(text) or cut(text))
+    texts = [*shop["text"][:30], "The xylophone is superb."]
+    updated = model.update(
+        [{"user": f"new{n}", "item": "kettle-01", "rating": 5, "text": text} for n, text in enumerate(texts)]
+    )
+    assert list(filter(None, read)) == texts and updated.rows.phrases == model.rows.phrases
+    old, new = updated.rows.rationales[: len(shop)].toarray(), updated.rows.rationales[len(shop) :].toarray()
+    assert np.array_equal(old, model.rows.rationales.toarray())
+    # A text that the table has already gives the same rationales again.
+    assert new[:30].any() and np.array_equal(new[:30], old[:30]) and not new[30].any()

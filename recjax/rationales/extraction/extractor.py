@@ -19,6 +19,7 @@ from recjax.rationales.extraction import clauses, grouping
 _EXTRA_THRESHOLD, _EXTRA_GROUP = 0.9, 6
 _SIMILARITIES = (0.9, 0.85, 0.8, 0.75)
 _WANTED_COVERAGE = 0.7
+_SIMILARITY = b"similarity"  # Under this key, a table of mentions says how near its groups' topics are.
 
 
 class NoRationalesError(InputError):
@@ -77,24 +78,44 @@ class Extractor:
         candidates, uses = self._candidates(reviews, learning)
         counts = np.bincount(uses.clause[learning[uses.row]], minlength=len(candidates))
         if self.extraction == "extra":
-            leaders = grouping.by_shingles(
-                candidates, int(np.count_nonzero(counts)), self.similarity or _EXTRA_THRESHOLD
-            )
+            similarity = self.similarity or _EXTRA_THRESHOLD
+            leaders = grouping.by_shingles(candidates, int(np.count_nonzero(counts)), similarity)
             kept = _large(
                 leaders[uses.clause], np.arange(len(uses.row)), learning[uses.row], self.min_group or _EXTRA_GROUP
             )
         else:
-            leaders, kept = self._by_meaning(reviews, candidates, counts, uses, learning)
+            leaders, kept, similarity = self._by_meaning(reviews, candidates, counts, uses, learning)
         if not kept.any():
             raise NoRationalesError(
                 "These reviews yield no rationale: too few of them make the same short judgement in English, such as "
                 "'great sound'. Bring more reviews, lower min_group, or give a rationales column."
             )
-        names = [" ".join(candidates[leader]) for leader in leaders[uses.clause[kept]]]
-        columns = {"row": uses.row[kept], "rationale": pa.array(names, pa.large_string())}
-        return pa.table(
-            columns | {"in_summary": uses.in_summary[kept] > 0, "start": uses.start[kept], "end": uses.end[kept]}
+        return _table(uses, kept, [" ".join(candidates[leader]) for leader in leaders[uses.clause[kept]]], similarity)
+
+    def extended(self, earlier: pa.Table, reviews: Reviews, fresh: Int[np.ndarray, " fresh"]) -> pa.Table:
+        """The `earlier` mentions, with the `fresh` rows read anew. Their clauses can only join a rationale."""
+        usual = _EXTRA_THRESHOLD if self.extraction == "extra" else _SIMILARITIES[0]
+        similarity = float((earlier.schema.metadata or {}).get(_SIMILARITY, self.similarity or usual))
+        names, counts = earlier["rationale"].value_counts().flatten()
+        names = names.take(np.argsort(-np.asarray(counts), kind="stable")).to_pylist()
+        known = [tuple(name.split(" ")) for name in names]
+        candidates, uses = self._candidates(reviews.take(fresh), np.ones(len(fresh), bool))
+        if self.extraction == "extra":
+            leaders = grouping.by_shingles([*known, *candidates], len(known), similarity)[len(known) :]
+        else:
+            leaders = grouping.joining(candidates, known, similarity, self._encoder)
+        kept = leaders[uses.clause] >= 0
+        found = _table(
+            uses._replace(row=fresh[uses.row]), kept, [names[n] for n in leaders[uses.clause[kept]]], similarity
         )
+        whole = pa.concat_tables(
+            [earlier.filter(~np.isin(np.asarray(earlier["row"]), fresh)).cast(found.schema), found]
+        )
+        return whole.sort_by("row")
+
+    @property
+    def _encoder(self) -> Encoder:
+        return Encoder(self.topic_encoder, "mean", 32, None, self.topic_revision)
 
     def _candidates(self, reviews: Reviews, learning: Bool[np.ndarray, " rows"]) -> tuple[list[clauses.Words], _Uses]:
         """The distinct clauses, those most used in the `learning` rows first, and where they stand."""
@@ -111,7 +132,9 @@ class Extractor:
         uses, distinct = _Uses(*np.array(found, np.int64).reshape(-1, 5).T), list(numbers)
         counts = np.bincount(uses.clause[learning[uses.row]], minlength=len(distinct)).tolist()
         order = sorted(range(len(distinct)), key=lambda n: (-counts[n], len(distinct[n]), distinct[n]))
-        return [distinct[number] for number in order], uses._replace(clause=np.argsort(order)[uses.clause])
+        return [distinct[number] for number in order], uses._replace(
+            clause=np.argsort(np.array(order, int))[uses.clause]
+        )
 
     def _by_meaning(
         self,
@@ -120,18 +143,22 @@ class Extractor:
         counts: np.ndarray,
         uses: _Uses,
         learning: np.ndarray,
-    ) -> tuple[np.ndarray, np.ndarray]:
+    ) -> tuple[np.ndarray, np.ndarray, float]:
         fewest = self.min_group or int(np.clip(round(learning.sum() ** 0.5 / 40), 2, 6))
-        groups = grouping.MeaningGroups(
-            candidates, counts, fewest, Encoder(self.topic_encoder, "mean", 32, None, self.topic_revision)
-        )
+        groups = grouping.MeaningGroups(candidates, counts, fewest, self._encoder)
         reviewers = codes(reviews.table["user"])[uses.row]
         for similarity in [self.similarity] if self.similarity else _SIMILARITIES:
             leaders = groups.leaders(similarity)
             kept = _large(leaders[uses.clause], reviewers, learning[uses.row], fewest)
             if learning[np.unique(uses.row[kept])].sum() >= _WANTED_COVERAGE * learning.sum():
                 break
-        return leaders, kept
+        return leaders, kept, similarity
+
+
+def _table(uses: _Uses, kept: Bool[np.ndarray, " uses"], names: list[str], similarity: float) -> pa.Table:
+    columns = {"row": uses.row[kept], "rationale": pa.array(names, pa.large_string())}
+    columns |= {"in_summary": uses.in_summary[kept] > 0, "start": uses.start[kept], "end": uses.end[kept]}
+    return pa.table(columns, metadata={_SIMILARITY: str(similarity)})
 
 
 def _large(groups: np.ndarray, voters: np.ndarray, counted: np.ndarray, fewest: int) -> Bool[np.ndarray, " uses"]:

@@ -25,6 +25,32 @@ def by_shingles(clauses: Sequence[Words], learned: int, threshold: float) -> Int
     return leaders
 
 
+def joining(
+    clauses: Sequence[Words], leaders: Sequence[Words], similarity: float, encoder: Encoder
+) -> Int[np.ndarray, " clauses"]:
+    """Which of the `leaders` each clause would follow among `MeaningGroups`, or -1."""
+    topics: dict[Words, dict[str, int]] = collections.defaultdict(dict)
+    for number, (opinion, topic) in enumerate(map(meaning_of, leaders)):
+        topics[opinion].setdefault(topic, number)
+    meanings = list(map(meaning_of, clauses))
+    unsettled = [each for each in meanings if topics[each.opinion] and each.topic not in topics[each.opinion]]
+    vectors = _unit_vectors(
+        sorted({topic for each in unsettled for topic in (each.topic, *topics[each.opinion])}), encoder
+    )
+
+    def leader(opinion: Words, topic: str) -> int:
+        if topic in topics[opinion]:
+            return topics[opinion][topic]
+        return next((n for other, n in topics[opinion].items() if vectors[topic] @ vectors[other] >= similarity), -1)
+
+    return np.array([leader(*each) for each in meanings], int)
+
+
+def _unit_vectors(topics: Sequence[str], encoder: Encoder) -> dict[str, np.ndarray]:
+    vectors = encoder.encode(topics).vectors
+    return dict(zip(topics, vectors / np.linalg.norm(vectors, axis=1, keepdims=True), strict=True))
+
+
 class MeaningGroups:
     """Groups of clauses that have one opinion, and topics whose vectors are near their leader's."""
 
@@ -43,8 +69,7 @@ class MeaningGroups:
             if sum(totals.values()) >= fewest:
                 self._opinions.append({topic: topics[topic] for topic in sorted(topics, key=lambda t: -totals[t])})
         compared = sorted({topic for topics in self._opinions if len(topics) > 1 for topic in topics})
-        vectors = encoder.encode(compared).vectors
-        self._vectors = dict(zip(compared, vectors / np.linalg.norm(vectors, axis=1, keepdims=True), strict=True))
+        self._vectors = _unit_vectors(compared, encoder)
 
     def leaders(self, similarity: float) -> Int[np.ndarray, " clauses"]:
         """Each clause's leader, or -1: the most used topic of its opinion that is at least `similarity` near."""
