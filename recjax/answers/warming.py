@@ -13,7 +13,6 @@ from recjax.errors import InputError
 from recjax.io.posted import history_of
 
 _MOST_ITEMS = 2000
-_MOST_ITEMS = 2000
 # Between them, these reach the word lists, the lexicons, the reader of dates and any multilingual encoder.
 _EVENTS = (
     {"text": "The quality is great, but this rectangular case is too heavy.", "time": "2 May 2024"},
@@ -24,13 +23,14 @@ _EVENTS = (
 def warm(model: Prepared) -> None:
     """Builds the indices, compiles, and asks one question of each kind."""
     rows = model.rows
-    user = rows.user_ids.name([np.diff(model.rows_of["user"].offsets).argmax()])[0]
+    # The rating model's networks only answer for those with enough ratings, but a long history makes a slow list.
+    user, busiest = rows.user_ids.name([0, np.diff(model.rows_of["user"].offsets).argmax()])
     item = rows.item_ids.name([np.diff(model.rows_of["item"].offsets).argmax()])[0]
     history = history_of([{"item": item} | event for event in _EVENTS], model.reviews)
     questions: list[Callable[[], object]] = [
         lambda: (rows.user_ids.places, rows.item_ids.places, model.reviews.items.ids.places, model.categories),
         lambda: lookups.describe(model, item),
-        lambda: lookups.predict(model, [user], [item]),
+        lambda: lookups.predict(model, [busiest], [item]),
         lambda: lookups.explain(model, [user], [item]),
         lambda: lists.recommend(model, Query([user])),
         lambda: lists.recommend(model, Query(history=history)),

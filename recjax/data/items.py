@@ -52,16 +52,16 @@ class Items:
     def detail(self, name: str, ids: Any) -> pa.ChunkedArray:
         """The "title", "categories" or "description" of each id, and null where there is none."""
         rows = self.ids.index(ids)
-        return self._columns[name].take(pa.array(rows, mask=rows == len(self)))
+        return (self._titles if name == "title" else self.table[name]).take(pa.array(rows, mask=rows == len(self)))
 
     @functools.cached_property
     def ids(self) -> Vocabulary:
         return Vocabulary(self.table["item"])
 
     @functools.cached_property
-    def _columns(self) -> pa.Table:
-        """In one chunk each, or `take` would join the chunks at every call."""
-        return self.table.combine_chunks()
+    def _titles(self) -> pa.ChunkedArray:
+        """In one chunk, or `take` would join the chunks at every request."""
+        return pa.chunked_array([self.table["title"].combine_chunks()])
 
 
 def last_rows(owners: Int[np.ndarray, " rows"], where: Bool[np.ndarray, " rows"], count: int) -> np.ndarray:
