@@ -56,6 +56,13 @@ def test_command_line_examples(folder, capsys):
         assert (output and "unknown" not in output) or (folder / "report.html").exists()
 
 
+def test_the_examples_of_lists(folder, model, capsys):
+    model.save("model")
+    for line in blocks("docs/lists.md", "sh")[0].splitlines():
+        main(shlex.split(line)[1:])
+    assert "Like Kettle" in capsys.readouterr().out and (folder / "lists.parquet").exists()
+
+
 def test_adding_a_model(folder, monkeypatch, run):
     names = {"__name__": "recjax.ratings"}
     exec(blocks("docs/adding-a-model.md", "python")[0], names)
