@@ -40,12 +40,12 @@ def cards(
     opinions, people = _own_opinions(model, histories), histories.people[owners]
     by_person = Ragged.grouping(histories.rows.users[opinions.rows], histories.rows.user_count)
     scores, causes = reasoner.scores(histories.users[owners], items), _causes(model, histories.rows, people, items)
-    pairs = zip(owners.tolist(), items.tolist(), scores, causes, pleased or itertools.repeat(True), strict=False)
+    pairs = zip(owners.tolist(), items.tolist(), causes, scores, pleased or itertools.repeat(True), strict=False)
     for owner, entries in itertools.groupby(pairs, lambda pair: pair[0]):
         person = histories.people[owner]
         user, said = int(histories.users[owner]), opinions.take(by_person.row(person))
         reader = reasoner.reader(user, histories.rows, rows_of.row(person), said, wanted)
-        for _, item, own_scores, because, glad in entries:
+        for _, item, because, own_scores, glad in entries:
             yield Card(reasoner.card(reader, item, own_scores, glad), because)
 
 

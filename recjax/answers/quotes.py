@@ -4,7 +4,7 @@ import functools
 import itertools
 import math
 import sys
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Sequence, Set
 from typing import NamedTuple
 
 from recjax.answers.tallies import Tallies, has_word
@@ -26,7 +26,7 @@ _SHARED_WORDS_WEIGHT, _PRIOR_WORDS = 0.08, 8
 _OWN_PENALTY = 10  # A reader is quoted to themselves only where nobody else can be.
 _DETAIL_WEIGHT, _MOST_DETAIL = 0.012, 10
 _SIDES_KEPT, _REVIEWS_KEPT, _HIGHLIGHTED_KEPT = 2**15, 2048, 512
-_ZEROS, _UNSEEN = itertools.repeat(0.0), itertools.repeat(math.log(_REVIEWS_FOR_IDF))
+_UNSEEN = itertools.repeat(math.log(_REVIEWS_FOR_IDF))
 
 
 class Review(NamedTuple):
@@ -68,6 +68,7 @@ class Candidate(NamedTuple):
     user: int
     wording: str
     words: tuple[str, ...]
+    idfs: tuple[float, ...]
     merit: float
     ceiling: float
 
@@ -76,29 +77,29 @@ class Candidate(NamedTuple):
 
 
 class Voice(NamedTuple):
-    """A reader's index in the model, and the IDF of each word that they have written."""
+    """A reader's index in the model, and the words that they have written."""
 
     user: int
-    words: Mapping[str, float]
+    words: Set[str]
 
 
-NOBODY = Voice(-1, {})
+NOBODY = Voice(-1, frozenset())
 
 
 def best(candidates: Sequence[Candidate], voice: Voice, taken: Sequence[Candidate]) -> Candidate | None:
     """The best quote for this reader that repeats none of `taken`. It prefers a writer who is not among them."""
-    chosen, highest, idf = None, -math.inf, voice.words.get
+    chosen, highest, is_written = None, -math.inf, voice.words.__contains__
     for candidate in candidates:
         if candidate.ceiling <= highest:
             continue
-        review, _, _, _, user, wording, words, merit, _ = candidate
+        review, _, _, _, user, wording, words, idfs, merit, _ = candidate
         fresh = True
         for other in taken:
             if wording in other.wording or other.wording in wording:
                 break
             fresh = fresh and other.review.user != review.user
         else:
-            shared = sum(map(idf, words, _ZEROS)) / (len(words) + _PRIOR_WORDS) if len(candidates) > 1 else 0
+            shared = sum(itertools.compress(idfs, map(is_written, words))) / (len(words) + _PRIOR_WORDS)
             fit = merit + _SHARED_WORDS_WEIGHT * (shared + fresh) - _OWN_PENALTY * (user == voice.user)
             if fit > highest:
                 chosen, highest = candidate, fit
@@ -121,10 +122,6 @@ class Quoter:
         counts, words = count_words(self._rows.texts[written[evenly_spaced(len(written), _REVIEWS_FOR_IDF)]])
         containing = zip(words, document_frequencies(counts).tolist(), strict=True)
         return {word: math.log(_REVIEWS_FOR_IDF / (1 + count)) for word, count in containing}
-
-    def voice(self, user: int, texts: Iterable[str]) -> Voice:
-        words = segment.distinct_words(" ".join(texts))
-        return Voice(user, dict(zip(words, map(self._idfs.get, words, _UNSEEN), strict=True)))
 
     def _clear(self, places: tuple[int, ...], least: float) -> list[Candidate]:
         """Those of these opinions that can be quoted."""
@@ -164,9 +161,9 @@ class Quoter:
         if has_word(text := review.text[start:end], self._blocked):
             return None
         words = tuple(map(sys.intern, sorted(segment.distinct_words(text))))
-        idfs = list(map(self._idfs.get, words, _UNSEEN))
+        idfs = tuple(map(self._idfs.get, words, _UNSEEN))
         detail = sum([2.5 if idf > 4.5 else idf - 2 for idf in idfs if idf > 2])
         merit = 0.0 if clarity is None else float(clarity + _DETAIL_WEIGHT * min(detail, _MOST_DETAIL))
         ceiling = merit + _SHARED_WORDS_WEIGHT * (sum(idfs) / (len(words) + _PRIOR_WORDS) + 1.01)
         user, wording = self._rows.users.item(row), text.casefold().rstrip(".!")
-        return Candidate(review, start, end, tone, user, wording, words, merit, ceiling)
+        return Candidate(review, start, end, tone, user, wording, words, idfs, merit, ceiling)

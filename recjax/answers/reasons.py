@@ -130,7 +130,7 @@ class Reasoner:
 
         usual, reviews = without(-1), dict[int, Review]()
         return Reader(
-            self._quoter.voice(user, written),
+            Voice(user, segment.distinct_words(" ".join(written))),
             lambda item: without(item) if item in judged else usual,
             lambda row: reviews.get(row) or reviews.setdefault(row, Review.of(rows, row)),
         )
@@ -141,7 +141,10 @@ class Reasoner:
             return itertools.repeat(None)
         # Even all users' cards gain less from longer blocks than it takes to compile for those.
         parts = blocks(len(users), REQUEST_BLOCK, REQUEST_BLOCK)
-        return (row for block in parts for row in np.asarray(self._scorer(users[block], items[block])))
+        started = (self._scorer(users[block], items[block]) for block in parts)
+        # A device works on one block while the cards of the one before are written, and on the first from now on.
+        ahead = itertools.pairwise(itertools.chain([next(started, None)], started, [None]))
+        return (row for scores, _ in ahead for row in np.asarray(scores))
 
     def card(self, reader: Reader, item: int, scores: Scores, pleased: bool = True) -> Reasons:
         """`scores` choose the wording. If nothing else can be quoted, a fan is if `pleased`, and else a critic."""

@@ -25,13 +25,22 @@ class Entries(NamedTuple):
         owners, places = Ragged(matrix.indptr, None).places(rows)
         return cls(owners, matrix.indices[places], matrix.data[places])
 
-    def at(self, rows: Int[np.ndarray, " asked"], columns: Int[np.ndarray, " asked"]) -> Float[np.ndarray, " asked"]:
+    def at(self, rows: Int[np.ndarray, "*asked"], columns: Int[np.ndarray, "*#asked"]) -> Float[np.ndarray, "*asked"]:
         """The values at these places, and 0 where there is none. Each row's columns must be in order."""
         if not len(self.rows):
-            return np.zeros(len(rows))
+            return np.zeros(rows.shape)
         keys, asked = _keys(self.rows, self.columns), _keys(rows, columns)
         places = np.minimum(np.searchsorted(keys, asked), len(keys) - 1)
         return np.where(keys[places] == asked, self.values[places], 0)
+
+
+def values_at(
+    matrix: sparse.csr_array, rows: Int[np.ndarray, " asked"], columns: Int[np.ndarray, " asked"]
+) -> np.ndarray:
+    """`matrix[rows, columns]`, where each row's columns are in order."""
+    if Ragged(matrix.indptr, None).lengths(rows).sum() > _FEW_TERMS:
+        return np.asarray(matrix[rows, columns])
+    return Entries.of(matrix, rows).at(np.arange(len(rows)), columns)
 
 
 def product(left: sparse.csr_array, rows: Int[np.ndarray, " rows"], right: sparse.csr_array) -> Entries:
@@ -41,7 +50,8 @@ def product(left: sparse.csr_array, rows: Int[np.ndarray, " rows"], right: spars
     """
     first = Entries.of(left, rows)
     if Ragged(right.indptr, None).lengths(first.columns).sum() > _FEW_TERMS + right.shape[1] // _COLUMNS_PER_TERM:
-        whole = left[rows] @ right
+        offsets = np.searchsorted(first.rows, np.arange(len(rows) + 1)).astype(first.columns.dtype)
+        whole = sparse.csr_array((first.values, first.columns, offsets), shape=(len(rows), left.shape[1])) @ right
         whole.sort_indices()
         return Entries(np.repeat(np.arange(len(rows)), np.diff(whole.indptr)), whole.indices, whole.data)
     second = Entries.of(right, first.columns)

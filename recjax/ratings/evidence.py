@@ -87,15 +87,14 @@ def gather(rows: Rows, bias: Bias, frequencies: sparse.csr_array | None, constan
 class _Graph(NamedTuple):
     """Users and then items as the nodes of one graph, so that one pass serves both sides of a pair.
 
-    The cosines between nodes, by whom they share, are the product of the two `cosine_factors`. Likewise for how their
-    errors agree.
+    In the product of the two `factors`, a node's row has its cosines to the others, by whom they share. The row that is
+    the number of nodes further on has how their errors agree.
     """
 
     errors: sparse.csr_array
     sizes: Int[np.ndarray, " nodes"]
     biases: Float[np.ndarray, " nodes"]
-    cosine_factors: tuple[sparse.csr_array, sparse.csr_array]
-    agreement_factors: tuple[sparse.csr_array, sparse.csr_array]
+    factors: tuple[sparse.csr_array, sparse.csr_array]
 
 
 class Evidence:
@@ -115,8 +114,9 @@ class Evidence:
         sizes = np.diff(links.indptr)
         norms = (sizes + 1.0) ** -0.5
         biases = np.concatenate([side["statistics"][:, side["names"].index("biases.bias")] for side in (user, item)])
-        factors = ((scaled(matrix, norms), scaled(matrix, norms, norms)) for matrix in (links, errors))
-        return _Graph(errors, sizes, biases, *factors)
+        left = sparse.block_diag([scaled(matrix, norms) for matrix in (links, errors)], "csr")
+        right = sparse.vstack([scaled(matrix, norms, norms) for matrix in (links, errors)], "csr")
+        return _Graph(errors, sizes, biases, (left, right))
 
     def features(self, users: Ids, items: Ids) -> Features:
         """Each feature by name, such as "stars.deviation.user". `BASELINE`, the first, is the bias model's rating."""
@@ -136,12 +136,11 @@ class Evidence:
         prior, squared_prior = constants["similarity_prior"], constants["squared_similarity_prior"]
         scale = constants["similarity_scale"]
         distinct, places = np.unique(owners, return_inverse=True)
-        cosines, correlations = (
-            product(left, distinct, right) for left, right in (graph.cosine_factors, graph.agreement_factors)
-        )
+        both = product(graph.factors[0], np.concatenate([distinct, distinct + len(graph.sizes)]), graph.factors[1])
+        cosines = Entries(*(column[: np.searchsorted(both.rows, len(distinct))] for column in both))
         cosines.values[cosines.columns == distinct[cosines.rows]] = 0
         rated = Entries.of(graph.errors, partners)
-        similarity, agreement = (each.at(places[rated.rows], rated.columns) for each in (cosines, correlations))
+        similarity, agreement = both.at(places[rated.rows] + [[0], [len(distinct)]], rated.columns)
 
         def total(values: np.ndarray) -> np.ndarray:
             return np.bincount(rated.rows, values, len(owners))

@@ -12,7 +12,6 @@ import numpy as np
 from jaxtyping import Array, Float, Int, PyTree
 
 from recjax.compute.blocks import evenly_spaced, request_blocks
-from recjax.compute.devices import Resident
 from recjax.data.rows import Rows
 from recjax.metrics import rmse
 from recjax.training import loop
@@ -163,11 +162,8 @@ def apply_in_blocks(
     size: int = 1024,
     static: tuple[str, ...] = (),
 ) -> PyTree:
-    """`module.method(*static, *inputs(block))` over `range(count)`, compiled once and in bounded memory.
-
-    `params` that serve many calls are given as a `Resident`.
-    """
-    params = params.on_one if isinstance(params, Resident) else jax.device_put(params)
+    """`module.method(*static, *inputs(block))` over `range(count)`, compiled once and in bounded memory."""
+    params = jax.device_put(params)
     results = [
         jax.tree.map(np.asarray, _apply(module, method, static, params, inputs(block)))
         for block in request_blocks(count, size)

@@ -1,7 +1,6 @@
 """The default rating model: shrunk biases, corrected by small networks that learn from out-of-fold evidence."""
 
 import dataclasses
-import functools
 from collections.abc import Callable, Sequence
 from typing import Any, Self
 
@@ -12,7 +11,7 @@ import numpy as np
 from jaxtyping import Array, Float, Int, PyTree
 from scipy import sparse
 
-from recjax.compute.devices import Resident
+from recjax.compute.entries import values_at
 from recjax.compute.precision import matmul
 from recjax.data.items import last_rows
 from recjax.data.rows import SIDES, Rows
@@ -21,7 +20,7 @@ from recjax.progress import track
 from recjax.ratings import evidence
 from recjax.ratings.bias import BiasedRatingModel
 from recjax.ratings.evidence import BASELINE, Evidence, Features
-from recjax.ratings.model import Ids, Ratings, Regression, StandardUnits, apply_in_blocks, error_of
+from recjax.ratings.model import Ids, Ratings, Regression, StandardUnits, error_of
 from recjax.text.terms import count_words, term_frequencies
 from recjax.training.loop import Batch
 from recjax.training.model import Ablatable, Arrays, Fit
@@ -29,6 +28,7 @@ from recjax.training.model import Ablatable, Arrays, Fit
 _MOST_LEVELS = 21
 _MOST_EXAMPLES = 200_000
 _FEWEST_STEPS = 100
+_PAIRS_PER_BLOCK = 1024
 _RAREST_COUNTS = 0.02
 _OWN_WEIGHT = 0.5
 _ROWS_FOR_HALF_TRUST, _TRUST_VARIANCE = 2000, 0.1
@@ -58,7 +58,17 @@ class OrdinalEnsemble(nn.Module):
         return nn.log_softmax(self.param("levels", nn.initializers.zeros, levels.shape) + levels * z + outputs[..., 1:])
 
 
-_ensemble = functools.cache(OrdinalEnsemble)  # Making a module takes as long as running it on a request's pairs.
+def ensemble_probabilities(
+    params: PyTree, features: Float[np.ndarray, "batch features"], levels: Float[np.ndarray, " levels"]
+) -> Float[np.ndarray, "batch levels"]:
+    """The mean of `OrdinalEnsemble`'s members, in NumPy. Handing a list's few pairs to XLA takes longer than this."""
+    (centre, spread), heads, kernel = params["standard"], params["heads"], params["hidden"]["kernel"]
+    x, width = ((features - centre) / spread).clip(-6, 6), kernel.shape[2]
+    half = (x @ kernel.swapaxes(0, 1) + params["hidden"]["bias"][:, None]) / 2
+    outputs = 0.1 * ((half * (1 + np.tanh(half))) @ heads[:, :width] + x @ heads[:, width:])
+    logits = params["levels"] + levels * (params["slope"] * features[:, :1] + outputs[..., :1]) + outputs[..., 1:]
+    odds = np.exp(logits - logits.max(2, keepdims=True))
+    return np.asarray((odds / odds.sum(2, keepdims=True)).sum(0) / len(heads))
 
 
 @dataclasses.dataclass(frozen=True)
@@ -86,14 +96,10 @@ class Stacked(BiasedRatingModel, Ablatable):
         require_at_least(2, folds=self.folds)
         require_at_least(1, members=self.members, width=self.width)
 
-    @property
-    def _module(self) -> OrdinalEnsemble:
-        return _ensemble(self.members, self.width)
-
     def regression(self, train: Rows) -> Regression:
         frequencies, levels = self._frequencies(train), _levels(train.ratings)
         names, features, examples = self._out_of_fold(train, frequencies)
-        module = self._module
+        module = OrdinalEnsemble(self.members, self.width)
         shares, counts = _level_shares(train.ratings[examples], levels), [f"biases.log_count.{side}" for side in SIDES]
         arrays = {
             "evidence": evidence.gather(train, self, frequencies, evidence.CONSTANTS),
@@ -205,30 +211,26 @@ class Stacked(BiasedRatingModel, Ablatable):
         return Fit(self, arrays | own | {"units": units._asdict()})
 
     def precomputed(self, arrays: Arrays) -> Arrays:
-        if "reader" in arrays:
-            return arrays
-        return arrays | {"reader": Evidence(arrays["evidence"]), "params": Resident(arrays["params"])}
+        return arrays if "reader" in arrays else _on_host(arrays) | {"reader": Evidence(arrays["evidence"])}
 
     def _probabilities(self, arrays: Arrays, features: Features) -> Float[np.ndarray, "pairs levels"]:
-        levels: np.ndarray = arrays["levels"]
-        inputs = np.array([features[name] for name in arrays["inputs"]]).T
-        familiar = [features[name] >= lowest for name, lowest in arrays["lowest_inputs"].items()]
-        trust = arrays["trust"] * np.all([np.ones(len(inputs), bool), *familiar], axis=0)[:, None]
-        mixture = np.zeros((len(inputs), len(levels)))
-        if trust.any():
-            logs = apply_in_blocks(
-                self._module, "__call__", arrays["params"], lambda block: (inputs[block], levels), len(inputs), 8192
-            )
-            mixture += trust * np.exp(logs).mean(1)
-        if (trust < 1).any():
-            mixture += (1 - trust) * _tilted(arrays["level_shares"], levels, features[BASELINE])
-        return mixture
+        arrays = arrays if "tilts" in arrays else _on_host(arrays)
+        levels, (means, table) = arrays["levels"], arrays["tilts"]
+        inputs = np.array([features[name] for name in arrays["inputs"]], np.float32).T
+        trust = np.full(len(inputs), float(arrays["trust"]))
+        for name, lowest in arrays["lowest_inputs"].items():
+            trust *= features[name] >= lowest
+        mixture = ((1 - trust) * np.array([np.interp(features[BASELINE], means, column) for column in table])).T
+        for first in range(0, len(inputs) if trust.any() else 0, _PAIRS_PER_BLOCK):
+            block = slice(first, first + _PAIRS_PER_BLOCK)
+            mixture[block] += trust[block, None] * ensemble_probabilities(arrays["params"], inputs[block], levels)
+        return np.asarray(mixture)
 
     def _forecast(self, arrays: Arrays, users: Ids, items: Ids) -> Float[np.ndarray, "pairs levels"]:
         arrays = self.precomputed(arrays)
         mixture = self._probabilities(arrays, arrays["reader"].features(users, items))
         if "own_levels" in arrays:
-            own = np.asarray(arrays["own_levels"][users, items], int)
+            own = values_at(arrays["own_levels"], users, items).astype(int)
             rated = np.flatnonzero(own)
             mixture[rated] *= 1 - arrays["own_weight"]
             mixture[rated, own[rated] - 1] += arrays["own_weight"]
@@ -275,12 +277,17 @@ def _level_shares(ratings: Ratings, levels: np.ndarray) -> Float[np.ndarray, " l
     return (counts + 0.5) / (counts + 0.5).sum()
 
 
-def _tilted(shares: np.ndarray, levels: np.ndarray, means: Ratings) -> Float[np.ndarray, "pairs levels"]:
-    """For each of `means`, the distribution shares × exp(z × level) that has that mean, from a table over z."""
-    logits = np.log(shares) + np.sinh(np.linspace(-6, 6, 241))[:, None] * levels
+def _on_host(arrays: Arrays) -> Arrays:
+    """`arrays` with the parameters in NumPy, and the bias model's answers as `tilts`.
+
+    Those are the distributions shares × exp(z × level) over a range of z, and their means.
+    """
+    levels = arrays["levels"]
+    logits = np.log(arrays["level_shares"]) + np.sinh(np.linspace(-6, 6, 241))[:, None] * levels
     table = np.exp(logits - logits.max(1, keepdims=True))
     table /= table.sum(1, keepdims=True)
-    return np.column_stack([np.interp(means, np.maximum.accumulate(table @ levels), column) for column in table.T])
+    tilts = np.maximum.accumulate(table @ levels), table.T.copy()
+    return arrays | {"params": jax.tree.map(np.asarray, arrays["params"]), "tilts": tilts}
 
 
 @jax.jit

@@ -22,7 +22,7 @@ from recjax.encoders import pretrained
 from recjax.encoders.encoder import UsesEncoder
 from recjax.errors import require, require_at_least
 from recjax.rationales.counts import Counts
-from recjax.rationales.model import Ids, NeuralRationaleModel, Scorer, mentions
+from recjax.rationales.model import Ids, NeuralRationaleModel, Scorer, Started, mentions
 from recjax.rationales.semantic import have_text
 from recjax.training import loop
 from recjax.training.model import Ablatable, Arrays, Fit
@@ -214,9 +214,9 @@ class Gated(UsesEncoder, NeuralRationaleModel, Ablatable):
         fixed, roomy, count = Resident(tree), Resident(_with_room(tree)), len(arrays["phrases"])
         function = _probabilities(GatedRanker(self), tuple(self._width(arrays, side) for side in SIDES))
 
-        def own(users: Ids, items: Ids) -> Scores | np.ndarray:
+        def own(users: Ids, items: Ids) -> Scores | Started:
             if len(users) == REQUEST_BLOCK:
-                return np.asarray(Scores(function, roomy, (users, items)))[:, :count]
+                return Started(_compiled(function)(roomy.on_one, (users, items)), count)
             return Scores(function, fixed, (users, items))
 
         if (trust := arrays["trust"]) == 1:
@@ -238,6 +238,9 @@ def _projected(params: PyTree, facts: PyTree) -> Arrays:
         params[name] = np.asarray(params[name]) + np.asarray(facts["embeddings"]) @ kernel
         params[f"{name}_projection"] = {"kernel": np.zeros_like(kernel[:1])}
     return {"params": params, "facts": facts | {"embeddings": np.zeros_like(facts["embeddings"][:, :1])}}
+
+
+_compiled = functools.lru_cache(maxsize=8)(jax.jit)
 
 
 def _with_room(tree: Arrays) -> Arrays:

@@ -3,7 +3,7 @@
 import abc
 import dataclasses
 from collections.abc import Callable
-from typing import Self
+from typing import Any, Self
 
 import jax
 import jax.numpy as jnp
@@ -12,7 +12,7 @@ from jaxtyping import Array, Float, Int, PyTree
 from scipy import sparse
 
 from recjax.compute.blocks import evenly_spaced
-from recjax.compute.top_k import Scores, best_of
+from recjax.compute.top_k import best_of
 from recjax.data.rows import Rows, membership
 from recjax.errors import require_at_least
 from recjax.training import loop
@@ -20,7 +20,20 @@ from recjax.training.model import Arrays, Fit, Schedule
 from recjax.training.ranker import CUTOFF, Ranker, list_quality
 
 Ids = Int[np.ndarray, " pairs"]
-Scorer = Callable[[Ids, Ids], Scores | Float[np.ndarray, "pairs rationales"]]
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class Started:
+    """Scores that a device is working out, in the first `count` columns. NumPy waits for them."""
+
+    scores: Float[Array, "pairs columns"]
+    count: int
+
+    def __array__(self, *_: Any, **__: Any) -> np.ndarray:
+        return np.asarray(self.scores)[:, : self.count]
+
+
+Scorer = Callable[[Ids, Ids], Any]  # whatever NumPy turns into an array of pairs by rationales
 
 
 def mentions(rows: Rows) -> dict[str, sparse.csr_array]:
