@@ -78,6 +78,7 @@ class _Topic(NamedTuple):
     place: int
     tally: Tally
     aspect: int
+    side: int
     salience: float
     precedence: int
     least_clarity: tuple[float | None, float | None]
@@ -113,7 +114,7 @@ class Reasoner:
     def prepare(self, item: int) -> None:
         """Works out ahead what most cards of this item need."""
         self._given(item)
-        for _, tally, _, _, _, (least, _) in self._topics(item):
+        for _, tally, *_, (least, _) in self._topics(item):
             for side in ((-1, 1) if tally.tone == MIXED else (tally.side,)) if least else ():
                 self._quoter.clear(tally.clearest[side], least)
 
@@ -200,7 +201,7 @@ class Reasoner:
             least = _least_clarity(tally, name, count, reviewers), _least_clarity(tally, name, count - 1, reviewers)
             precedence = NO_BREAKAGE * (name != BREAKAGE) + (count == 1) * (LONE + LONE_COMPLAINT * (tally.side < 0))
             if any(least):
-                topics.append(_Topic(len(topics), tally, tally.aspect, tally.salience, precedence, least))
+                topics.append(_Topic(len(topics), tally, tally.aspect, tally.side, tally.salience, precedence, least))
         return topics
 
     def _chosen(
@@ -210,16 +211,15 @@ class Reasoner:
         pulls, otherwise = interests.pulls, interests.otherwise
         ranked = sorted(
             [
-                (precedence + pull[0], -salience - pull[1], place, tally, least)
-                for place, tally, aspect, salience, precedence, least in self._topics(item)
+                (precedence + pull[0], -salience - pull[1], place, tally, side, least)
+                for place, tally, aspect, side, salience, precedence, least in self._topics(item)
                 for pull in [pulls.get(aspect, otherwise)]
             ]
         )
         shown: dict[int, list[_Shown]] = {1: [], -1: []}
         taken: list[Candidate] = []
         names, clear, breaks = self.tallies.names, self._quoter.clear, False
-        for _, _, _, tally, least_clarity in ranked:
-            side = tally.side
+        for _, _, _, tally, side, least_clarity in ranked:
             if len(shown[side]) == most[side] or not (least := least_clarity[voice.user in tally.reviewers[side]]):
                 continue
             if breaks and side > 0 and names[tally.aspect] in CONTRADICTED_BY_BREAKAGE:

@@ -9,6 +9,7 @@ from recjax.answers import lists, lookups
 from recjax.answers.prepared import Prepared
 from recjax.answers.query import Query
 from recjax.answers.similar import similar
+from recjax.compute.entries import CALLS_BEFORE_KEEPING
 from recjax.errors import InputError
 from recjax.io.posted import history_of
 
@@ -23,14 +24,13 @@ _EVENTS = (
 def warm(model: Prepared) -> None:
     """Builds the indices, compiles, and asks one question of each kind."""
     rows = model.rows
-    # The rating model's networks only answer for those with enough ratings, but a long history makes a slow list.
-    user, busiest = rows.user_ids.name([0, np.diff(model.rows_of["user"].offsets).argmax()])
+    (user,) = rows.user_ids.name([0])
     item = rows.item_ids.name([np.diff(model.rows_of["item"].offsets).argmax()])[0]
     history = history_of([{"item": item} | event for event in _EVENTS], model.reviews)
     questions: list[Callable[[], object]] = [
         lambda: (rows.user_ids.places, rows.item_ids.places, model.reviews.items.ids.places, model.categories),
         lambda: lookups.describe(model, item),
-        lambda: lookups.predict(model, [busiest], [item]),
+        lambda: [lookups.predict(model, [user], [item]) for _ in range(CALLS_BEFORE_KEEPING)],
         lambda: lookups.explain(model, [user], [item]),
         lambda: lists.recommend(model, Query([user])),
         lambda: lists.recommend(model, Query(history=history)),

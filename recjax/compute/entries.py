@@ -1,5 +1,6 @@
 """A few rows of a sparse matrix or product, without SciPy's fixed cost of a tenth of a millisecond for each step."""
 
+import functools
 from typing import NamedTuple
 
 import numpy as np
@@ -8,7 +9,9 @@ from scipy import sparse
 
 from recjax.compute.ragged import Ragged
 
-_FEW_TERMS = 8192
+CALLS_BEFORE_KEEPING = 4
+
+_FEW_ROWS, _FEW_TERMS, _MOST_TERMS_KEPT = 256, 8192, 2**22
 _COLUMNS_PER_TERM = 8
 
 
@@ -57,6 +60,30 @@ def product(left: sparse.csr_array, rows: Int[np.ndarray, " rows"], right: spars
     second = Entries.of(right, first.columns)
     keys, places = np.unique(_keys(first.rows[second.rows], second.columns), return_inverse=True)
     return Entries(keys >> 32, keys & 0xFFFFFFFF, np.bincount(places, first.values[second.rows] * second.values))
+
+
+class Product:
+    """Rows of `left @ right`. Once it has often been asked for a few, it keeps them all, if they are not too many.
+
+    In float64 the terms of float32 factors are exact, so a row is the same whichever way it was worked out.
+    """
+
+    def __init__(self, left: sparse.csr_array, right: sparse.csr_array) -> None:
+        self._left, self._right, self._short_calls = left.astype(float), right.astype(float), 0
+
+    def rows(self, rows: Int[np.ndarray, " rows"]) -> Entries:
+        self._short_calls += len(rows) <= _FEW_ROWS
+        if self._short_calls >= CALLS_BEFORE_KEEPING and self._whole is not None:
+            return Entries.of(self._whole, rows)
+        return product(self._left, rows, self._right)
+
+    @functools.cached_property
+    def _whole(self) -> sparse.csr_array | None:
+        if np.diff(self._right.indptr)[self._left.indices].sum() > _MOST_TERMS_KEPT:
+            return None
+        whole = self._left @ self._right
+        whole.sort_indices()
+        return whole
 
 
 def _keys(rows: np.ndarray, columns: np.ndarray) -> np.ndarray:

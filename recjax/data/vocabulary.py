@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from jaxtyping import Int
 
-_FEW_IDS = 10_000
+_FEW_IDS, _NAMED_SINGLY = 10_000, 32
 _CALLS_BEFORE_A_DICT = 4
 
 
@@ -39,6 +39,8 @@ class Vocabulary:
         return dict(zip(self.ids.to_pylist(), range(len(self)), strict=True))
 
     def name(self, indices: Sequence[int] | np.ndarray) -> list[str]:
+        if len(indices) <= _NAMED_SINGLY:
+            return [self.ids[index].as_py() for index in np.asarray(indices).tolist()]
         return list(self.ids.take(np.asarray(indices, np.int64)).to_pylist())
 
 

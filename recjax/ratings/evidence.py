@@ -7,7 +7,7 @@ import numpy as np
 from jaxtyping import Float, Int
 from scipy import sparse
 
-from recjax.compute.entries import Entries, product
+from recjax.compute.entries import Entries, Product
 from recjax.compute.linear import ridge, scaled, strongest, unit_rows
 from recjax.data.rows import OTHER_SIDE, SIDES, Rows, membership
 from recjax.ratings.bias import Bias
@@ -87,14 +87,14 @@ def gather(rows: Rows, bias: Bias, frequencies: sparse.csr_array | None, constan
 class _Graph(NamedTuple):
     """Users and then items as the nodes of one graph, so that one pass serves both sides of a pair.
 
-    In the product of the two `factors`, a node's row has its cosines to the others, by whom they share. The row that is
+    In `similarities`, a node's row has its cosines to the others, by whom they share. The row that is
     the number of nodes further on has how their errors agree.
     """
 
     errors: sparse.csr_array
     sizes: Int[np.ndarray, " nodes"]
     biases: Float[np.ndarray, " nodes"]
-    factors: tuple[sparse.csr_array, sparse.csr_array]
+    similarities: Product
 
 
 class Evidence:
@@ -116,7 +116,7 @@ class Evidence:
         biases = np.concatenate([side["statistics"][:, side["names"].index("biases.bias")] for side in (user, item)])
         left = sparse.block_diag([scaled(matrix, norms) for matrix in (links, errors)], "csr")
         right = sparse.vstack([scaled(matrix, norms, norms) for matrix in (links, errors)], "csr")
-        return _Graph(errors, sizes, biases, (left, right))
+        return _Graph(errors, sizes, biases, Product(left, right))
 
     def features(self, users: Ids, items: Ids) -> Features:
         """Each feature by name, such as "stars.deviation.user". `BASELINE`, the first, is the bias model's rating."""
@@ -136,7 +136,7 @@ class Evidence:
         prior, squared_prior = constants["similarity_prior"], constants["squared_similarity_prior"]
         scale = constants["similarity_scale"]
         distinct, places = np.unique(owners, return_inverse=True)
-        both = product(graph.factors[0], np.concatenate([distinct, distinct + len(graph.sizes)]), graph.factors[1])
+        both = graph.similarities.rows(np.concatenate([distinct, distinct + len(graph.sizes)]))
         cosines = Entries(*(column[: np.searchsorted(both.rows, len(distinct))] for column in both))
         cosines.values[cosines.columns == distinct[cosines.rows]] = 0
         rated = Entries.of(graph.errors, partners)

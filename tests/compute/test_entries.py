@@ -3,16 +3,16 @@ import pytest
 from scipy import sparse
 
 from recjax.compute.blocks import request_blocks
-from recjax.compute.entries import product, values_at
+from recjax.compute.entries import CALLS_BEFORE_KEEPING, Product, values_at
 
 
 @pytest.mark.parametrize("density", [0, 0.02, 0.9])
 def test_rows_of_a_product_are_the_dense_products(density):
-    left, right = (sparse.random_array((60, 60), density=density, format="csr", rng=seed) for seed in (0, 1))
-    rows = np.array([7, 0, 59, 7, 31, 2, 40])
+    left, right = (sparse.random_array((60, 60), density=density, format="csr", dtype="f", rng=n) for n in (0, 1))
+    rows, product = np.array([7, 0, 59, 7, 31, 2, 40]), Product(left, right)
     expected = left.toarray()[rows] @ right.toarray()
-    asked = np.indices(expected.shape).reshape(2, -1)
-    assert product(left, rows, right).at(*asked) == pytest.approx(expected.ravel())
+    first, *later = (product.rows(rows).at(*np.indices(expected.shape)) for _ in range(CALLS_BEFORE_KEEPING + 1))
+    assert first == pytest.approx(expected, rel=1e-5) and all((each == first).all() for each in later)
 
 
 @pytest.mark.parametrize("count", [1, 16, 17, 1000])
