@@ -15,7 +15,7 @@ import psutil
 import torch
 import transformers
 
-_TOKENS_PER_BATCH = (256, 512, 1024, 2048)
+_TOKENS_PER_BATCH = (256, 512, 1024, 2048, 4096, 8192)
 _DEVICE = "cuda" if torch.cuda.is_available() else "cpu"
 _THREADS = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else psutil.cpu_count()
 
@@ -116,11 +116,20 @@ def _timed(encode, texts, batch_size):
 
 
 def _best_batch_size(encode, job):
-    """On texts of about the mean length, which have as little padding as a long, sorted run."""
+    """On texts of about the mean length, which have as little padding as a long, sorted run.
+
+    Larger batches are tried until two in a row bring no gain.
+    """
     lengths = np.array(list(map(len, job.tokenize(job.trial))))
     sizes = [max(1, round((1 if _DEVICE == "cpu" else 32) * tokens / lengths.mean())) for tokens in _TOKENS_PER_BATCH]
-    near = [job.trial[n] for n in np.argsort(np.abs(lengths - lengths.mean()))[: max(sizes)]]
-    return min(sizes, key=lambda size: min(_timed(encode, near, size)[1] for _ in range(2)))
+    near = [job.trial[n] for n in np.argsort(np.abs(lengths - lengths.mean()))]
+    seconds = []
+    for size in sizes:
+        texts = near[: max(size, sizes[2])]
+        seconds.append(min(_timed(encode, texts, size)[1] for _ in range(2)) / len(texts))
+        if len(seconds) - np.argmin(seconds) > 2:
+            break
+    return sizes[np.argmin(seconds)]
 
 
 def main():
