@@ -1,10 +1,10 @@
 """A NARRE epoch beside Cornac's, which needs `pip install cornac tensorflow`."""
 
-import concurrent.futures
-import multiprocessing
 import resource
 import time
 from pathlib import Path
+
+from measuring import apart
 
 from recjax.cli.verb import DATA, K_CORE, OUT, READING, Arguments, script
 from recjax.data.rows import Rows
@@ -54,8 +54,7 @@ def main(arguments: Arguments) -> None:
     rows = Rows.of(arguments.table(need=("user", "item", "rating", "text")))
     rows, results = rows.take(random_split(rows, 0).train), []
     for name, epochs in (("recjax", recjax_epochs), ("Cornac", cornac_epochs)):
-        with concurrent.futures.ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
-            results.append([name, *process.submit(with_peak, epochs, rows).result()])
+        results.append([name, *apart(with_peak, epochs, rows)])
     header = ["tool", "first epoch, s", "second epoch, s", "peak GB"]
     print(
         tables.write_table(

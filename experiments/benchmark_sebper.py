@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
-from measuring import generated_rows, peak_device_gigabytes, timed
+from measuring import apart, generated_rows, peak_device_gigabytes, timed
 
 from recjax.cli.verb import OUT, Arguments, Flag, script
 from recjax.data.rows import Rows
@@ -89,7 +89,7 @@ def training_and_ranking(rows: Rows, epochs: int, peer_steps: int) -> dict[str, 
     result |= {"peak GB on the device": peak_device_gigabytes()}
     del fit
     if peer_steps:
-        rate = pytorch_rate(rows, model, peer_steps)
+        rate = apart(pytorch_rate, rows, model, peer_steps)
         result |= {"PyTorch, triples/s": round(rate), "recjax is faster by": result["triples/s"] / rate}
     return result
 
@@ -97,7 +97,11 @@ def training_and_ranking(rows: Rows, epochs: int, peer_steps: int) -> dict[str, 
 def main(arguments: Arguments) -> None:
     """Train SE-BPER at d = 768, batch 32 and 3 negatives, from random rationale vectors, and then rank."""
     require_choice("size", arguments.size, SIZES)
-    rows = generated_rows(*(count // arguments.shrink for count in SIZES[arguments.size]))
+    users, items, triples, rationales = (count // arguments.shrink for count in SIZES[arguments.size])
+    # A file has to name every id.
+    rows = generated_rows(
+        users, items, max(min(triples, arguments.triples or triples), users, items, rationales), rationales
+    )
     if arguments.whole:
         result = whole_command(rows, arguments.epochs)
     else:

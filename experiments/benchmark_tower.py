@@ -4,7 +4,7 @@ import dataclasses
 from pathlib import Path
 
 import numpy as np
-from measuring import TOYS, generated_rows, timed
+from measuring import TOYS, apart, generated_rows, timed
 
 from recjax.cli.verb import OUT, Arguments, Flag, script
 from recjax.data.rows import Rows
@@ -54,7 +54,7 @@ def main(arguments: Arguments) -> None:
     """Time an epoch of the 1536-768-384-192-1 tower at batch 32, on generated rows of Toys' size."""
     rows, model = generated_rows(*(count // arguments.shrink for count in TOYS)), OnRandomVectors(epochs=2)
     own = float(np.diff(model.fit(rows, None, 0).epoch_seconds)[-1])
-    peer = pytorch_seconds(rows, model) if arguments.peer else None
+    peer = apart(pytorch_seconds, rows, model) if arguments.peer else None
     header = ["rows", "recjax, s", "PyTorch, s", "recjax is faster by"]
     print(
         tables.write_table(

@@ -1,7 +1,9 @@
 """What the benchmarks share: clocks, the hardware's limit, and generated inputs."""
 
 import functools
+import multiprocessing
 import time
+from concurrent.futures import ProcessPoolExecutor
 
 import jax
 import numpy as np
@@ -24,6 +26,12 @@ def timed(work, *arguments, **options):
     """The result of `work` and its seconds."""
     started = time.perf_counter()
     return work(*arguments, **options), time.perf_counter() - started
+
+
+def apart(work, *arguments):
+    """The result of `work` in a fresh process, where JAX has started no device and no thread."""
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
+        return process.submit(work, *arguments).result()
 
 
 @functools.cache

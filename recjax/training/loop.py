@@ -95,7 +95,7 @@ def train(task: Task, schedule: Schedule, seed: int, validate: Callable[[PyTree]
     stepper = _Stepper(task, optimizer, min(schedule.batch_size, task.examples), steps, seed)
     params = task.init(jax.random.PRNGKey(seed))
     work = fingerprint(f"{schedule} {seed} {validate is None}", (task.data, params), type(schedule))
-    params = jax.block_until_ready(devices.replicate(params))
+    params = jax.block_until_ready(_replicated(params))
     gc.collect(0)  # Only then does JAX let go of the host's copy, which makes room for the moments.
     state = params, devices.parallel(lambda params: rowwise.narrowed(optimizer.init(params), task.tables))(params)
     del params
@@ -140,6 +140,14 @@ def train(task: Task, schedule: Schedule, seed: int, validate: Callable[[PyTree]
         if checkpoints.worth_finishing(history[-1].seconds):
             _save(checkpoints, history, best=best)
     return Trained(best, _best_epoch(history), history)
+
+
+def _replicated(params: PyTree) -> PyTree:
+    """`devices.replicate`, which holds a third copy on the way, but for large tables on the host."""
+    if not any(isinstance(leaf, np.ndarray) and leaf.nbytes > _MOST_COPIED_BYTES for leaf in jax.tree.leaves(params)):
+        return devices.replicate(params)
+    repeated = jax.tree.map(lambda leaf: np.broadcast_to(leaf, (devices.count(), *np.shape(leaf))), params)
+    return devices.parallel(lambda tree: tree, donate=(0,))(repeated)
 
 
 def _lent(params: PyTree) -> PyTree:

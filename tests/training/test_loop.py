@@ -87,7 +87,7 @@ def test_training_stops_after_patience_and_keeps_the_best_epoch(monkeypatch, cop
     monkeypatch.setattr(loop, "_MOST_COPIED_BYTES", copied_bytes)
     scores, seen = iter([5.0, 3.0, 4.0, 3.5, 3.0, 1.0]), []
     trained = loop.train(task(), Settings(), 0, lambda params: seen.append(params) or next(scores))
-    assert (trained.best_epoch, len(trained.history)) == (2, 5)
+    assert (trained.best_epoch, len(trained.history)) == (2, 5) and START["weights"].tolist() == [1, -1]
     assert jnp.array_equal(trained.params["weights"], seen[1]["weights"])
 
 
