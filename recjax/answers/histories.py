@@ -56,6 +56,9 @@ def histories_for(query: Query, model: Prepared) -> Histories:
         rows = dataclasses.replace(model.rows.take(stored), users=owners, user_ids=names)
     else:
         rows = Rows.of(model.reviews.take(stored).extended(brought), names, model.rows.item_ids)
+        # What a known customer brings beyond their stored events is their current visit.
+        had, has = model.rows_of["user"].lengths(users), np.bincount(rows.users, minlength=rows.user_count)[:-1]
+        rows = dataclasses.replace(rows, visitors=np.flatnonzero((had > 0) & (has > had)).tolist())
         own = Rows.of(brought, names, model.rows.item_ids)
         offsets = _offsets(own, np.append(users, len(model.rows.user_ids)), model)
     return Histories(ids, users[people], people, offsets[people], rows, stored if brought is None else None)

@@ -43,6 +43,7 @@ class Rows:
     scale: RatingScale | None = None
     dated: bool = False
     catalog: Items = dataclasses.field(default_factory=Items)
+    visitors: Sequence[int] = ()  # the users whose last events are a visit in progress
 
     @classmethod
     def of(

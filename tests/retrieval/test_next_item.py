@@ -59,6 +59,24 @@ def test_the_order_of_a_history_decides_what_comes_next(series):
     assert listed(model, history={"item": ["v10", "v40"]}, k=1) == ["v41"]
 
 
+def test_a_current_visit_is_answered_by_the_network_for_what_follows_at_once(series, monkeypatch):
+    monkeypatch.setattr("recjax.retrieval.next_item.model._FEWEST_VISITS", 1)
+    model = recjax.Recommender.fit(series, "next-item")
+    own, visit = series[series.user == "u0"], {"item": ["v30"]}
+    backdated = own[-1:].assign(item="v30", time=own.time.max() + pd.Timedelta(days=1))
+    requests = [{}, {"history": own}, {"history": visit}, {"history": backdated}]
+    before = [model.recommend("u0", **request) for request in requests]
+    assert before[2][0].item == "v31" and before[2][0].because[0].item == "v30"
+    together = model.recommend_all(["u1", "u0"], history=pd.concat([series[series.user == "u1"], backdated]))
+    assert [entry.score for entry in together[1]] == pytest.approx([entry.score for entry in before[3]], abs=1e-4)
+    assert [entry.item for entry in together[0]] == listed(model, users=["u1"])
+
+    params = model.prepared.fits["top_n"].arrays["params"]
+    params[1] = params[0]
+    same = [model.recommend("u0", **request) == each for request, each in zip(requests, before, strict=True)]
+    assert same == [True, True, False, False]
+
+
 def test_a_visitor_gets_what_sells_now_and_not_what_once_did():
     generator = np.random.default_rng(0)
     days = generator.integers(400, size=4000)

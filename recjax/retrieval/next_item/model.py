@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from typing import Self
 
 import numpy as np
-from jaxtyping import Float, Int
+from jaxtyping import Bool, Float, Int
 from scipy import sparse
 
 from recjax.compute import devices
@@ -25,10 +25,9 @@ from recjax.training.model import Ablatable, Arrays, Fit, Schedule
 _USERS_PER_FOLD = 12_000
 _ENOUGH_LISTS = 16_000
 _MOST_FOLDS, _ROWS_IN_ALL_FOLDS = 8, 1_000_000
-_VISITS_PER_LIST = 0.45
+_FEWEST_VISITS, _ENOUGH_VISITS, _VISITS_PER_LIST = 1000, 6000, 0.45
 _FEWEST_STEPS_PER_EPOCH = 25
 _EVENTS_PER_BLOCK = 1000
-_ROWS_PER_PRODUCT = 40  # For more, BLAS starts threads, and on a busy machine waits milliseconds for them.
 
 
 @dataclasses.dataclass(frozen=True)
@@ -37,7 +36,8 @@ class NextItem(RetrievalModel, Ablatable, Schedule):
 
     The network learns from folds of the training rows that pose the same `question` as the validation rows do: what
     follows the table's last date ("time"), what follows each user's own rows ("last"), or what they like at any time
-    ("random"). `prior_strength` holds it to the prior, and the more so the fewer examples there are.
+    ("random"). `prior_strength` holds it to the prior, and the more so the fewer examples there are. Beside a
+    network for "time" stands one for "last", which answers whoever is in the midst of a visit.
     """
 
     parts = tuple(PARTS)
@@ -60,8 +60,9 @@ class NextItem(RetrievalModel, Ablatable, Schedule):
     def fit(self, train: Rows, validation: Rows | None, seed: int) -> Fit[Self]:
         model = dataclasses.replace(self, question=self.question or folds.question_of(train, validation))
         indexer = Indexer(train, CONSTANTS | {"reads_ratings": self.uses("ratings")}, self.uses, seed)
-        examples, index = model._gathered(indexer), indexer.index()
-        arrays = {"index": index} | model._learned(examples, seed)
+        (examples, visits), index = model._gathered(indexer), indexer.index()
+        arrays = {"index": index, "prior": self._prior, "network": model._learned(examples, seed)}
+        arrays["visit_network"] = model._learned(visits, seed) if _count(visits) >= _FEWEST_VISITS else None
         if not validation:
             return Fit(model, arrays)
         latest = examples_of(Signals(index), train, validation, self.candidates, _USERS_PER_FOLD, seed)
@@ -69,12 +70,13 @@ class NextItem(RetrievalModel, Ablatable, Schedule):
 
     def refit(self, fit: Fit[Self], rows: Rows, seed: int) -> Fit[Self]:
         """The network knows no ids. It learns from the validation rows too, once, and is then kept through updates."""
-        index = Indexer(rows, fit.arrays["index"]["constants"], self.uses, seed).index()
-        return Fit(self, fit.arrays | {"index": index} | (self._learned(fit.scratch, seed) if fit.scratch else {}))
+        arrays = fit.arrays | {"index": Indexer(rows, fit.arrays["index"]["constants"], self.uses, seed).index()}
+        return Fit(self, arrays | {"network": self._learned(fit.scratch, seed)} if fit.scratch else arrays)
 
-    def _gathered(self, indexer: Indexer) -> list[Examples]:
+    def _gathered(self, indexer: Indexer) -> tuple[list[Examples], list[Examples]]:
+        """The examples of the `question`, and where that is of a date, those of a visit in progress."""
         most = int(np.clip(_ROWS_IN_ALL_FOLDS // len(indexer.rows), 1, _MOST_FOLDS))
-        with track("Gathering examples", most + 1) as advance:
+        with track("Gathering examples", most + 2) as advance:
 
             def gathered(question: str, enough: float, most: int) -> list[Examples]:
                 parts: list[Examples] = []
@@ -87,9 +89,10 @@ class NextItem(RetrievalModel, Ablatable, Schedule):
                 return parts
 
             examples = gathered(str(self.question), _ENOUGH_LISTS, most)
-            if self.question == folds.TIME:  # A list is also asked for in the midst of a visit.
-                examples += gathered(folds.LAST, _VISITS_PER_LIST * _count(examples), 1)
-        return examples
+            visits = gathered(folds.LAST, _ENOUGH_VISITS, min(most, 2)) if self.question == folds.TIME else []
+        # A stored history may end in a visit too, so the main network gets some.
+        before = np.cumsum([0, *(len(part.targets) for part in visits)])
+        return [*examples, *visits[: np.searchsorted(before, _VISITS_PER_LIST * _count(examples))]], visits
 
     def _examples(self, indexer: Indexer, fold: folds.Fold) -> Iterator[Examples]:
         """Where items have details, a few lose their events, so that the network meets new items."""
@@ -101,21 +104,27 @@ class NextItem(RetrievalModel, Ablatable, Schedule):
         yield from examples_of(signals, known, wanted, self.candidates, _USERS_PER_FOLD, seed, new)
         yield from examples_of(signals, known, rows.take(fold.wanted), self.candidates, _USERS_PER_FOLD, seed)
 
-    def _learned(self, examples: list[Examples], seed: int) -> Arrays:
-        left_out = {source for part, sources in PARTS.items() if not self.uses(part) for source in sources}
-        prior = {name: weight for name, weight in PRIOR.items() if name.partition(".")[0] not in left_out}
+    @property
+    def _left_out(self) -> set[str]:
+        return {source for part, sources in PARTS.items() if not self.uses(part) for source in sources}
+
+    @property
+    def _prior(self) -> dict[str, float]:
+        return {name: weight for name, weight in PRIOR.items() if name.partition(".")[0] not in self._left_out}
+
+    def _learned(self, examples: list[Examples], seed: int) -> Arrays | None:
         if not _count(examples):
-            return {"prior": prior, "network": None}
-        training = network.Training(examples, prior, self.prior_strength, left_out)
+            return None
+        training = network.Training(examples, self._prior, self.prior_strength, self._left_out)
         task = training.task(self.hidden_units, _FEWEST_STEPS_PER_EPOCH * self.batch_size, seed)
-        params = loop.train(task, self, seed).params
-        return {"prior": prior, "network": training.network(params)}
+        return training.network(loop.train(task, self, seed).params)
 
     def precomputed(self, arrays: Arrays) -> Arrays:
         signals = Signals(arrays["index"])
+        networks = arrays["network"], arrays["visit_network"] or arrays["network"]
         return arrays | {
             "signals": signals,
-            "params": network.aligned(arrays["network"], arrays["prior"], signals.names),
+            "params": [network.aligned(each, arrays["prior"], signals.names) for each in networks],
         }
 
     def top(self, arrays: Arrays, history: Rows, users: Users, k: int, steering: Steering = UNSTEERED) -> Lists:
@@ -126,7 +135,7 @@ class NextItem(RetrievalModel, Ablatable, Schedule):
 
         def rank(block: Block) -> int:
             items, first_scores, links = signals.candidates(block, count)
-            scores = _log_odds(arrays, signals.sums(block.pasts, items, links))
+            scores = _log_odds(arrays, signals.sums(block.pasts, items, links), block.pasts.visiting)
             scores += 0 if steering.bonus is None else steering.bonus[items]
             if items.shape[1] > self.candidates:
                 scores = _tail_below_head(scores, first_scores, self.candidates)
@@ -151,7 +160,7 @@ class NextItem(RetrievalModel, Ablatable, Schedule):
             signals, count, parts = arrays["signals"], history.item_count, []
             for block in signals.blocks(history, users, count):
                 items, _, links = signals.candidates(block, count)
-                parts.append(_log_odds(arrays, signals.sums(block.pasts, items, links)))
+                parts.append(_log_odds(arrays, signals.sums(block.pasts, items, links), block.pasts.visiting))
             return np.concatenate(parts)
 
         return scores
@@ -167,7 +176,9 @@ class NextItem(RetrievalModel, Ablatable, Schedule):
             whole = shares[firsts]
             whole[:, moved] = np.add.reduceat(shares[:, moved], firsts)
             shares[:, moved] = whole[owners, moved] - shares[:, moved]
-            scores = _log_odds(arrays, np.vstack([whole, shares])[None])[0]
+            scores = _log_odds(
+                arrays, np.vstack([whole, shares]), pasts.visiting[np.append(pasts.lists[firsts], pasts.lists)]
+            )
             return scores[owners] - scores[len(whole) :]
 
         def gains(users: Users, items: Int[np.ndarray, " users"]) -> sparse.csr_array:
@@ -186,13 +197,15 @@ def _count(examples: list[Examples]) -> int:
     return sum(len(part.targets) for part in examples)
 
 
-def _log_odds(arrays: Arrays, sums: Float[np.ndarray, "lists count signals"]) -> Float[np.ndarray, "lists count"]:
-    signals = arrays["signals"].squashed(sums).reshape(-1, sums.shape[-1])
-    rows = len(signals)
-    if spare := -rows % _ROWS_PER_PRODUCT:
-        signals = np.vstack([signals, np.zeros((spare, signals.shape[1]), np.float32)])
-    scores = network.log_odds(arrays["params"], signals.reshape(-1, _ROWS_PER_PRODUCT, signals.shape[1]))
-    return scores.ravel()[:rows].reshape(sums.shape[:-1])
+def _log_odds(
+    arrays: Arrays, sums: Float[np.ndarray, "lists ... signals"], visiting: Bool[np.ndarray, " lists"]
+) -> Float[np.ndarray, "lists ..."]:
+    signals, (usual, of_visits) = arrays["signals"].squashed(sums), arrays["params"]
+    if visiting.all() or not visiting.any():
+        return network.applied(of_visits if visiting.any() else usual, signals)
+    scores = network.applied(usual, signals)
+    scores[visiting] = network.applied(of_visits, signals[visiting])
+    return scores
 
 
 def _tail_below_head(scores: np.ndarray, first_scores: np.ndarray, head: int) -> Float[np.ndarray, "lists count"]:

@@ -15,12 +15,25 @@ from recjax.training.model import Arrays
 
 _PENALTIES = {"linear": 6.0, "heads": 1.0, "hidden": 0.1}
 _LEAST_SPREAD = 0.1
+_ROWS_PER_PRODUCT = 40  # For more, BLAS starts threads, and on a busy machine waits milliseconds for them.
 
 
 def log_odds(params: PyTree, signals: Float[Any, "... signals"]) -> Float[Any, "..."]:
     """A linear term plus one hidden layer. It takes NumPy's arrays too, so that answering compiles nothing."""
     hidden = signals @ params["hidden"] + params["biases"]
     return signals @ params["linear"] + hidden.clip(0) @ params["heads"]
+
+
+def applied(params: PyTree, signals: Float[np.ndarray, "... signals"]) -> Float[np.ndarray, "..."]:
+    """`log_odds` on the host, a few rows to each product."""
+    rows = signals.reshape(-1, signals.shape[-1])
+    spare = np.zeros((-len(rows) % _ROWS_PER_PRODUCT, rows.shape[1]), np.float32)
+    padded = np.vstack([rows, spare]) if len(spare) else rows
+    return (
+        log_odds(params, padded.reshape(-1, _ROWS_PER_PRODUCT, rows.shape[1]))
+        .ravel()[: len(rows)]
+        .reshape(signals.shape[:-1])
+    )
 
 
 class Training:

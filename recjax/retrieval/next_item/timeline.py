@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 import numpy as np
-from jaxtyping import Float, Int
+from jaxtyping import Bool, Float, Int
 
 from recjax.data.rows import Rows
 from recjax.training.model import Arrays
@@ -26,6 +26,7 @@ class Timeline(NamedTuple):
     """
 
     offsets: Int[np.ndarray, " users+1"]
+    visiting: Bool[np.ndarray, " users"]
     rows: Int[np.ndarray, " events"]
     users: Int[np.ndarray, " events"]
     items: Int[np.ndarray, " events"]
@@ -47,6 +48,7 @@ class Timeline(NamedTuple):
             heights[np.isnan(heights)] = 1
         return cls(
             np.searchsorted(users, np.arange(rows.user_count + 1)),
+            np.bincount(np.array(rows.visitors, int), minlength=rows.user_count) > 0,
             order,
             users,
             items,
@@ -64,15 +66,18 @@ class Pasts(NamedTuple):
         lists: The history that each event is of, rising.
         weights: How much each event counts under each of `WEIGHTINGS`.
         context: What `CONTEXT` names, of each history.
+        visiting: Which histories end in a visit in progress: by the request's word, or as their last event is later
+            than the table's.
     """
 
     lists: Int[np.ndarray, " events"]
     items: Int[np.ndarray, " events"]
     weights: Float[np.ndarray, "events weightings"]
     context: Float[np.ndarray, "lists context"]
+    visiting: Bool[np.ndarray, " lists"]
 
     def part(self, start: int, end: int | None) -> "Pasts":
-        return Pasts(self.lists[start:end], self.items[start:end], self.weights[start:end], self.context)
+        return Pasts(self.lists[start:end], self.items[start:end], self.weights[start:end], self.context, self.visiting)
 
 
 def recency(days: Float[np.ndarray, " events"], calendar: Float[np.ndarray, " quantiles"]) -> np.ndarray:
@@ -112,6 +117,12 @@ def pasts_of(timeline: Timeline, users: Int[np.ndarray, " lists"], arrays: Array
     for name in ("popularity", "log_age"):
         values = arrays["statistics"][name][timeline.items[events]] if name in arrays["statistics"] else 0
         context.append(totals(weights[2] * values) / (totals(weights[2]) + 0.1))
+    later = (steps == 0) & ~(timeline.days[events] <= arrays["calendar"][-1:].sum())
+    visiting = timeline.visiting[users] | (totals(later) > 0)
     return Pasts(
-        lists, timeline.items[events], np.stack(weights, 1, dtype=np.float32), np.stack(context, 1, dtype=np.float32)
+        lists,
+        timeline.items[events],
+        np.stack(weights, 1, dtype=np.float32),
+        np.stack(context, 1, dtype=np.float32),
+        visiting,
     )

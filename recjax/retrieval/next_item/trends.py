@@ -18,7 +18,7 @@ def statistics(timeline: Timeline, items: int, calendar: np.ndarray, constants: 
     """By name. A user counts once for an item, by their last event. Half-lives are shares of the table's events."""
     pairs = timeline.users.astype(np.int64) * items + timeline.items
     lasts = len(pairs) - 1 - np.unique(pairs[::-1], return_index=True)[1]
-    last = Timeline(timeline.offsets, *(column[lasts] for column in timeline[1:]))
+    last = Timeline(timeline.offsets, timeline.visiting, *(column[lasts] for column in timeline[2:]))
 
     def totals(values: np.ndarray | None = None) -> np.ndarray:
         return np.bincount(last.items, values, items)
