@@ -64,6 +64,7 @@ def ensemble_probabilities(
     """The mean of `OrdinalEnsemble`'s members, in NumPy. Handing a list's few pairs to XLA takes longer than this."""
     (centre, spread), heads, kernel = params["standard"], params["heads"], params["hidden"]["kernel"]
     x, width = ((features - centre) / spread).clip(-6, 6), kernel.shape[2]
+    # silu(h) = h/2 (1 + tanh(h/2)), which cannot overflow.
     half = (x @ kernel.swapaxes(0, 1) + params["hidden"]["bias"][:, None]) / 2
     outputs = 0.1 * ((half * (1 + np.tanh(half))) @ heads[:, :width] + x @ heads[:, width:])
     logits = params["levels"] + levels * (params["slope"] * features[:, :1] + outputs[..., :1]) + outputs[..., 1:]
