@@ -76,7 +76,7 @@ def test_demo(capsys, model, tmp_path, monkeypatch):
     (tmp_path / "recjax-demo.html").write_text("mine")
     main(["demo"])
     assert (tmp_path / "recjax-demo.html").read_text() == "mine"
-    assert "<mark" in (tmp_path / "recjax-demo-2.html").read_text("utf-8")
+    assert "customer-007" in (tmp_path / "recjax-demo-2.html").read_text("utf-8")
     output = capsys.readouterr().out
     assert "generated" in output and output.count("“") >= 6
 
