@@ -28,11 +28,11 @@ def main(arguments: Arguments) -> None:
         known, _, test = random_split(rows, seed, validation=0)
         known = known[np.argsort(rows.times[known], kind="stable")]
         first, rest = np.split(known, [len(known) * arguments.first_percent // 100])
-        model, seconds = recjax.Recommender.fit(reviews.take(first)), []
+        model, seconds = recjax.Recommender.fit(reviews.take(first), question="random"), []
         for part in np.array_split(rest, arguments.updates):
             model = model.update(reviews.take(part))
             seconds.append(model.summary.seconds)
-        again = recjax.Recommender.fit(reviews.take(known))
+        again = recjax.Recommender.fit(reviews.take(known), question="random")
         results.append(
             [
                 [*quality(model, reviews.take(test)), np.mean(seconds)],

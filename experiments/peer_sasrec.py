@@ -13,16 +13,16 @@ from rectools.dataset import Dataset
 from rectools.models import SASRecModel
 
 DATA = flags.DEFINE_string("data", None, "A CSV file with user, item and position.", required=True)
-SECONDS = flags.DEFINE_list("seconds", ["30", "300"], "After how much training in all to score it.")
+SECONDS = flags.DEFINE_list("seconds", ["26", "130", "260"], "After how much training in all to score it.")
 TEST = flags.DEFINE_boolean("test", False, "Score each user's last row, and not the one before.")
 SETTINGS = {
     "loss": flags.DEFINE_string("loss", "sampled_softmax", "RecTools' loss."),
-    "n_negatives": flags.DEFINE_integer("n_negatives", 64, "For a sampled loss."),
+    "n_negatives": flags.DEFINE_integer("n_negatives", 16, "For a sampled loss."),
     "n_factors": flags.DEFINE_integer("n_factors", 64, "The width."),
     "n_blocks": flags.DEFINE_integer("n_blocks", 1, "The layers."),
-    "session_max_len": flags.DEFINE_integer("session_max_len", 15, "The longest history."),
+    "session_max_len": flags.DEFINE_integer("session_max_len", 10, "The longest history."),
     "dropout_rate": flags.DEFINE_float("dropout_rate", 0.3, "The dropout."),
-    "lr": flags.DEFINE_float("lr", 0.003, "The learning rate."),
+    "lr": flags.DEFINE_float("lr", 0.01, "The learning rate."),
 }
 
 
