@@ -69,6 +69,9 @@ PRIOR = {
 # which broad field they shop, such as a hotel's city. What else a dislike and a decline count is the prior's to say.
 LEARNED_FROM_DISLIKES = ("coarse_cosine", "topics_cosine", "text")
 
+PLAIN_POPULARITY = "log_users"  # The baseline's score, to which a model falls back.
+
+# Each part, with the signals that are dropped without it. Those of the parts that have none here are never built.
 PARTS = {
     "popularity": ("popularity",),
     "ratings": ("liked_share", "decline"),
@@ -84,7 +87,7 @@ PARTS = {
 
 def is_learned(signal: str) -> bool:
     source, _, weighting = signal.partition(".")
-    return source != "decline" and (weighting != "disliked" or source in LEARNED_FROM_DISLIKES)
+    return source not in ("decline", PLAIN_POPULARITY) and (weighting != "disliked" or source in LEARNED_FROM_DISLIKES)
 
 
 def by_name(weights: Mapping[str, float], names: Sequence[str]) -> Float[np.ndarray, " names"]:

@@ -53,14 +53,10 @@ def examples_of(
         found = np.flatnonzero(right.any(1))[:, None]
         chosen, offsets = _sample(first_scores[found[:, 0]], right[found[:, 0]], [seed, int(block.lists[0])])
         values = signals.squashed(signals.sums(block.pasts, items, links)[found, chosen])
-        targets = right[found, chosen] * (offsets == 0)
-        # A user with n right answers counts the root of n times.
-        targets = (
-            targets
-            / targets.sum(1, keepdims=True)
-            * right[found[:, 0]].sum(1, keepdims=True)
-            / np.diff(own.indptr)[found] ** 0.5
-        )
+        # A user with n right answers counts the root of n times, and the sampled ones stand for all that were found.
+        kept = right[found, chosen] & (offsets == 0)
+        weights = right.sum(1)[found] / np.diff(own.indptr)[found] ** 0.5
+        targets = weights * kept / kept.sum(1, keepdims=True)
         return Examples(signals.names, values.astype(np.float16), offsets, targets.astype(np.float32))
 
     return devices.overlapped(sampled, signals.blocks(known, users, candidates, allowed))
@@ -81,6 +77,5 @@ def _sample(
     order = np.argsort(-priorities, 1)
     chosen, threshold = order[:, :_SAMPLED], np.take_along_axis(priorities, order[:, _SAMPLED : _SAMPLED + 1], 1)
     stands_for = np.maximum(threshold.sum(1, keepdims=True) / np.where(weights > 0, weights, np.inf), 1)
-    return chosen, np.take_along_axis(np.where(priorities > 0, np.log(stands_for), _ABSENT), chosen, 1).astype(
-        np.float32
-    )
+    offsets = np.where(priorities > 0, np.log(stands_for), _ABSENT).astype(np.float32)
+    return chosen, np.take_along_axis(offsets, chosen, 1)

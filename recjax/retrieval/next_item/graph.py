@@ -72,11 +72,11 @@ def by_terms(terms: sparse.csr_array, most: int, among: Bool[np.ndarray, " items
 
 def two_steps(first: sparse.csr_array, second: sparse.csr_array, most: int) -> sparse.csr_array:
     """Where a step along the strongest links of `first`, and then one of `second`, leads."""
-    first, second = (strongest(without_loops(each), min(_STEP, most)) for each in (first, second))
+    first, second = (strongest(_without_loops(each), min(_STEP, most)) for each in (first, second))
     return strongest_products(scaled(first, 1 / np.maximum(first.sum(1), 1e-6)), second, most)
 
 
-def without_loops(matrix: sparse.csr_array) -> sparse.csr_array:
+def _without_loops(matrix: sparse.csr_array) -> sparse.csr_array:
     return sparse.csr_array(matrix - sparse.diags_array(matrix.diagonal(), dtype=np.float32))
 
 

@@ -26,6 +26,7 @@ _USERS_PER_FOLD = 12_000
 _ENOUGH_LISTS = 16_000
 _MOST_FOLDS, _ROWS_IN_ALL_FOLDS = 8, 1_000_000
 _FEWEST_VISITS, _ENOUGH_VISITS, _VISITS_PER_LIST = 1000, 6000, 0.45
+_TRUSTS, _VALIDATION_USERS = (1.0, 0.5, 0.25, 0.1), 2000
 _FEWEST_STEPS_PER_EPOCH = 25
 _EVENTS_PER_BLOCK = 1000
 
@@ -61,10 +62,11 @@ class NextItem(RetrievalModel, Ablatable, Schedule):
         model = dataclasses.replace(self, question=self.question or folds.question_of(train, validation))
         indexer = Indexer(train, CONSTANTS | {"reads_ratings": self.uses("ratings")}, self.uses, seed)
         (examples, visits), index = model._gathered(indexer), indexer.index()
-        arrays = {"index": index, "prior": self._prior, "network": model._learned(examples, seed)}
+        arrays = {"index": index, "prior": self._prior, "trust": 1.0, "network": model._learned(examples, seed)}
         arrays["visit_network"] = model._learned(visits, seed) if _count(visits) >= _FEWEST_VISITS else None
         if not validation:
             return Fit(model, arrays)
+        arrays["trust"] = model._trust(arrays, train, validation)
         latest = examples_of(Signals(index), train, validation, self.candidates, _USERS_PER_FOLD, seed)
         return Fit(model, arrays, scratch=[*latest, *examples])
 
@@ -72,6 +74,15 @@ class NextItem(RetrievalModel, Ablatable, Schedule):
         """The network knows no ids. It learns from the validation rows too, once, and is then kept through updates."""
         arrays = fit.arrays | {"index": Indexer(rows, fit.arrays["index"]["constants"], self.uses, seed).index()}
         return Fit(self, arrays | {"network": self._learned(fit.scratch, seed)} if fit.scratch else arrays)
+
+    def _trust(self, arrays: Arrays, train: Rows, validation: Rows) -> float:
+        """The most with which the model ranks the validation rows as well as popularity alone."""
+
+        def loss(trust: float) -> float:
+            return self.loss(arrays | {"trust": trust}, train, validation, _VALIDATION_USERS)
+
+        baseline = loss(0.0) if self.uses("popularity") else np.inf
+        return next((trust for trust in _TRUSTS if loss(trust) <= baseline), 0.0)
 
     def _gathered(self, indexer: Indexer) -> tuple[list[Examples], list[Examples]]:
         """The examples of the `question`, and where that is of a date, those of a visit in progress."""
@@ -124,7 +135,7 @@ class NextItem(RetrievalModel, Ablatable, Schedule):
         networks = arrays["network"], arrays["visit_network"] or arrays["network"]
         return arrays | {
             "signals": signals,
-            "params": [network.aligned(each, arrays["prior"], signals.names) for each in networks],
+            "params": [network.aligned(each, arrays["prior"], arrays["trust"], signals.names) for each in networks],
         }
 
     def top(self, arrays: Arrays, history: Rows, users: Users, k: int, steering: Steering = UNSTEERED) -> Lists:

@@ -8,7 +8,7 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float, PyTree
 
-from recjax.retrieval.next_item.constants import by_name, is_learned
+from recjax.retrieval.next_item.constants import PLAIN_POPULARITY, by_name, is_learned
 from recjax.retrieval.next_item.examples import Examples
 from recjax.training import loop
 from recjax.training.model import Arrays
@@ -97,16 +97,22 @@ class Training:
         return {"inputs": self.inputs, "params": jax.tree.map(np.float32, params | raw)}
 
 
-def aligned(network: Arrays | None, prior: Mapping[str, float], names: Sequence[str]) -> PyTree:
-    """The parameters of the prior and the network together, for signals in the order of `names`."""
-    linear = by_name(prior, names)
+def aligned(network: Arrays | None, prior: Mapping[str, float], trust: float, names: Sequence[str]) -> PyTree:
+    """The parameters of the prior and the network together, for signals in the order of `names`.
+
+    They count by `trust`, and popularity by the rest. What the network may not learn counts whole, unless `trust` is 0.
+    """
+    weights = {name: weight * (trust if is_learned(name) else trust > 0) for name, weight in prior.items()}
+    linear = by_name(weights | {PLAIN_POPULARITY: 1 - trust}, names)
     if network is None:
         return {"linear": linear, "hidden": linear[:, None][:, :0], "biases": linear[:0], "heads": linear[:0]}
     params, places = network["params"], _places(names, network["inputs"])
     known = places >= 0
-    return params | {
-        "linear": linear + known * params["linear"][places],
+    return {
+        "linear": linear + trust * (known * params["linear"][places]),
         "hidden": known[:, None] * params["hidden"][places],
+        "biases": params["biases"],
+        "heads": trust * params["heads"],
     }
 
 

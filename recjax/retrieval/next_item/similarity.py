@@ -41,17 +41,16 @@ class Similarity:
         """The item's nearest others, best first, and their scores. A `bonus`, in log-odds, multiplies those."""
         edges = slice(*self._edges.offsets[item : item + 2])
         neighbours = others = self._edges.values[edges]
-        if allowed[neighbours].sum() <= max(k, _FEWEST_CANDIDATES):
+        # Where neighbours are few, the embeddings find more. A large catalogue is scanned only to fill the list.
+        if allowed[neighbours].sum() <= max(k, _FEWEST_CANDIDATES * (len(allowed) <= _MOST_SCANNED)):
             others = np.union1d(neighbours, np.flatnonzero(allowed)[: max(k + 1, _MOST_SCANNED)])
         scores = self._vectors[others] @ self._vectors[item]
         cosines, by_chance = self._values[edges].astype(np.float32), self._reach[item] * self._reach[neighbours]
         cosines[:, self._overlap] = (np.sqrt(cosines[:, self._overlap]) - by_chance).clip(0)
         scores[np.searchsorted(others, neighbours)] += cosines @ self._weights
         listed = allowed[others] & (others != item) & (scores > _LEAST_SIMILARITY * self._total)
-        others, scores = (
-            others[listed],
-            scores[listed] / np.sqrt(self._total * np.minimum(self._own[others[listed]], self._own[item])),
-        )
+        others = others[listed]
+        scores = scores[listed] / np.sqrt(self._total * np.minimum(self._own[others], self._own[item]))
         scores = scores if bonus is None else scores * np.exp(bonus[others] / 4)
         best = np.argsort(-scores, kind="stable")[:k]
         return others[best], scores[best]

@@ -19,8 +19,10 @@ class Timeline(NamedTuple):
 
     Attributes:
         offsets: Where each user's events start.
+        visiting: Whom the request has in the midst of a visit.
         rows: Each event's place in the table.
         days: Days since 1970, or NaN where there is no date.
+        counts: 1 + ln of the event's weight, such as a play count.
         interest: From 1, for a liked or unrated item, down to 0 in the bottom quarter of the scale.
         dislike: From 0, at the middle of the scale and above, up to 1 at its bottom.
     """
@@ -103,10 +105,11 @@ def pasts_of(timeline: Timeline, users: Int[np.ndarray, " lists"], arrays: Array
     counts = timeline.counts[events] * (lengths / np.maximum(totals(timeline.counts[events]), 1))[lists]
     interest, ordered, dated = timeline.interest[events] * counts, arrays["ordered"], len(arrays["calendar"]) > 0
     by_days, recent = dated / (1 + gaps / constants["visit_days"]), dated / (1 + ages / constants["recent_share"])
+    by_position = interest * ordered * constants["position_decay"] ** steps
     weights = [
         interest / np.sqrt(lengths + 1)[lists],
         interest * ordered * (steps == 0),
-        interest * ordered * constants["position_decay"] ** steps,
+        by_position,
         interest * by_days / np.sqrt(totals(by_days) + 1)[lists],
         interest * recent / np.sqrt(totals(recent) + 1)[lists],
         timeline.dislike[events] / np.sqrt(lengths + 1)[lists],
@@ -116,7 +119,7 @@ def pasts_of(timeline: Timeline, users: Int[np.ndarray, " lists"], arrays: Array
     context.append(np.log1p(totals(recent)))
     for name in ("popularity", "log_age"):
         values = arrays["statistics"][name][timeline.items[events]] if name in arrays["statistics"] else 0
-        context.append(totals(weights[2] * values) / (totals(weights[2]) + 0.1))
+        context.append(totals(by_position * values) / (totals(by_position) + 0.1))
     later = (steps == 0) & ~(timeline.days[events] <= arrays["calendar"][-1:].sum())
     visiting = timeline.visiting[users] | (totals(later) > 0)
     return Pasts(

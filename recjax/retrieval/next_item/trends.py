@@ -3,6 +3,7 @@
 import numpy as np
 from jaxtyping import Float
 
+from recjax.retrieval.next_item.constants import PLAIN_POPULARITY
 from recjax.retrieval.next_item.timeline import Timeline, recency
 from recjax.training.model import Arrays
 
@@ -29,6 +30,7 @@ def statistics(timeline: Timeline, items: int, calendar: np.ndarray, constants: 
 
     usual = liked_share(np.ones(len(last.items)), (np.sum(last.interest == 1) + 1) / (len(last.items) + 1))
     found = {"popularity": np.log1p(totals(last.interest)), "liked_share": np.log(usual), "is_new": totals() == 0}
+    found[PLAIN_POPULARITY] = np.log1p(totals())
     activity = np.log(np.bincount(last.users)[last.users])
     found["audience"] = (totals(activity) + activity.sum() / max(len(activity), 1)) / (totals() + 1)
     if len(calendar):
