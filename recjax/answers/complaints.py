@@ -44,8 +44,8 @@ class Complaints:
         self._rows, self._tallies = model.rows, model.reasoner.tallies
         self._said = {tone: self._reviews_that_say(tone) for tone in (1, -1)}
         self.totals = {tone: said.sum(0).astype(int) for tone, said in self._said.items()}
-        self._speaks = np.diff(self._rows.rationales.indptr) > 0
-        self._speaks[self._rows.texts.written()] = self._speaks[self._tallies.opinions.rows] = True
+        self._speaks = self._tallies.speaks.copy()
+        self._speaks[self._tallies.opinions.rows] = True  # A summary alone can hold an opinion.
         self._by_item = (membership(self._rows.items, self._rows.item_count) @ self._said[-1]).tocsc()
         self._reviewers = np.bincount(self._rows.items[self._speaks], minlength=self._rows.item_count)
 

@@ -102,6 +102,7 @@ class Tallies:
     Attributes:
         aspects: The aspects' names.
         shares: For each aspect, the share of all reviews that judge it.
+        speaks: Which rows have a text or a rationale.
     """
 
     def __init__(self, trained: Trained, rows_of_item: Ragged, titles: np.ndarray, blocked: Sequence[str]) -> None:
@@ -113,26 +114,26 @@ class Tallies:
         self.by_row = Ragged(np.searchsorted(found.rows, np.arange(len(rows) + 1)), np.arange(len(found.rows)))
         self.blocked = {n for n, name in enumerate(self.names) if _is_blocked(name, blocked)}
 
-        self._speaks: Bool[np.ndarray, " rows"] = np.diff(rows.rationales.indptr) > 0
-        self._speaks[rows.texts.written()] = True
+        self.speaks: Bool[np.ndarray, " rows"] = np.diff(rows.rationales.indptr) > 0
+        self.speaks[rows.texts.written()] = True
         width = len(self.names) + 1
         aspects = np.unique(found.rows.astype(np.int64) * width + found.aspects) % width
-        self.shares = (np.bincount(aspects, minlength=width) + 0.5) / (self._speaks.sum() + 1)
+        self.shares = (np.bincount(aspects, minlength=width) + 0.5) / (self.speaks.sum() + 1)
         # An item's like are those of its first category, or else all items.
         categories = trained.reviews.items.detail("categories", rows.item_ids.ids)
         self._groups = np.append(codes(pc.list_element(categories, 0)) + 1, 0)
         groups = self._groups[rows.items]
-        self._group_reviews = np.bincount(groups, self._speaks, self._groups.max() + 1)
+        self._group_reviews = np.bincount(groups, self.speaks, self._groups.max() + 1)
         keys = (groups[found.rows] * width + found.aspects) * 2 + (found.tones > 0)
         self._group_keys, self._group_counts = np.unique(keys, return_counts=True)
-        self._rates = np.bincount(2 * found.aspects + (found.tones > 0), minlength=2 * width) / (self._speaks.sum() + 1)
+        self._rates = np.bincount(2 * found.aspects + (found.tones > 0), minlength=2 * width) / (self.speaks.sum() + 1)
         self.of_item = functools.lru_cache(ITEMS_KEPT)(self._of_item)
         self._usual_rates = functools.lru_cache(256)(self._rates_of_group)
 
     def reviewers(self, item: int) -> int:
         """How many people have written about the item."""
         rows = self._rows_of_item.row(item)
-        return len(np.unique(self._rows.users[rows[self._speaks[rows]]]))
+        return len(np.unique(self._rows.users[rows[self.speaks[rows]]]))
 
     def is_vague(self, tally: Tally) -> bool:
         return self.names[tally.aspect] == PERFORMANCE and tally.tone == PRAISE

@@ -9,6 +9,7 @@ import numpy as np
 from jaxtyping import Float
 
 from recjax.answers.tallies import Tallies
+from recjax.compute.linear import unit_vectors
 from recjax.data.rows import Rows
 from recjax.encoders import pretrained
 from recjax.encoders.encoder import Encoder
@@ -94,8 +95,7 @@ class Wishes:
         return self._embedded(list(self._words))
 
     def _embedded(self, texts: Sequence[str]) -> Float[np.ndarray, "texts hidden"]:
-        vectors = self._encoder.encode_few(texts)
-        return np.asarray(vectors / np.linalg.norm(vectors, axis=1, keepdims=True))
+        return unit_vectors(self._encoder.encode_few(texts))
 
 
 def _words_for(aspects: dict[str, int], arrays: Arrays) -> dict[str, int]:

@@ -38,6 +38,11 @@ def unit_rows(matrix: sparse.csr_array) -> sparse.csr_array:
     return scaled(matrix, rows=1 / np.sqrt(np.maximum((matrix * matrix).sum(1), 1e-12)))
 
 
+def unit_vectors(vectors: Float[np.ndarray, "rows width"], damping: float = 0.0) -> Float[np.ndarray, "rows width"]:
+    """Each row over its length plus `damping`, which keeps a row that is all rounding error short."""
+    return np.asarray(vectors / np.maximum(np.linalg.norm(vectors, axis=1, keepdims=True) + damping, 1e-12))
+
+
 def scaled(
     matrix: sparse.csr_array, rows: np.ndarray | None = None, columns: np.ndarray | None = None
 ) -> sparse.csr_array:

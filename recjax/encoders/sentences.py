@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from jaxtyping import Float
 
+from recjax.compute.linear import unit_vectors
 from recjax.encoders import pretrained
 from recjax.encoders.encoder import POOLINGS, Encoder
 from recjax.encoders.weights import Tensors
@@ -79,7 +80,7 @@ def _read(encoder: Encoder) -> SentenceEncoder:
     pooling = settings(modules[1]["path"], "config.json")
     require(pooling, f"{encoder.name} lacks the settings of its pooling, {modules[1]['path']}/config.json.")
     steps: list[Callable[[Vectors], Vectors]] = [
-        _dense(encoder, module["path"], settings(module["path"], "config.json")) if kind == "Dense" else _unit_length
+        _dense(encoder, module["path"], settings(module["path"], "config.json")) if kind == "Dense" else unit_vectors
         for kind, module in zip(kinds[2:], modules[2:], strict=True)
     ]
     if width := whole.get("truncate_dim"):
@@ -115,7 +116,3 @@ def _dense(encoder: Encoder, folder: str, settings: Mapping[str, Any]) -> Callab
     kernel = tensors.get("linear.weight", outputs, settings["in_features"]).T
     bias = tensors.get("linear.bias", outputs) if settings.get("bias", True) else 0
     return lambda vectors: _ACTIVATIONS[activation](vectors @ kernel + bias)
-
-
-def _unit_length(vectors: Vectors) -> Vectors:
-    return vectors / np.maximum(np.linalg.norm(vectors, axis=1, keepdims=True), 1e-12)

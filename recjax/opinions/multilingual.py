@@ -10,6 +10,7 @@ import pyarrow as pa
 from jaxtyping import Float
 
 from recjax.compute.blocks import evenly_spaced
+from recjax.compute.linear import unit_vectors
 from recjax.data.rows import membership
 from recjax.encoders.encoder import Encoder
 from recjax.opinions.clauses import Clauses, pieces_of
@@ -76,7 +77,7 @@ _STATEMENTS = {
 def _vectors(arrays: Arrays, texts: Sequence[str]) -> Float[np.ndarray, "texts hidden"]:
     encoder = Encoder(arrays["encoder"], "mean", _MOST_TOKENS, None, arrays["revision"])
     vectors = encoder.encode_few(texts) if arrays.get(UNCACHED) else encoder.encode(texts).vectors
-    return np.asarray(vectors / np.maximum(np.linalg.norm(vectors, axis=1, keepdims=True), 1e-9))
+    return unit_vectors(vectors)
 
 
 @functools.lru_cache(maxsize=2)

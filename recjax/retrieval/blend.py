@@ -9,7 +9,7 @@ from jaxtyping import Float
 from scipy import sparse
 
 from recjax.compute.devices import Resident
-from recjax.compute.linear import leading_eigenvectors, scaled, strongest
+from recjax.compute.linear import leading_eigenvectors, scaled, strongest, strongest_products, unit_vectors
 from recjax.compute.top_k import Scores, dot_products, lists_in_blocks
 from recjax.data.rows import Rows, membership
 from recjax.retrieval.model import Influence, RetrievalModel, Scorer, Users, relevant_items
@@ -37,7 +37,6 @@ _CONSTANTS = {
 }
 _FEWEST_NEIGHBOURS, _NEIGHBOURS_IN_ALL = 100, 2_000_000
 _LINKS_PER_USER = 300
-_ITEMS_PER_BLOCK = 2048
 _ENTRIES_PER_BLOCK = 50_000
 _VALIDATION_USERS = 3000
 _CANDIDATES_PER_USER = 200
@@ -92,7 +91,7 @@ class Blend(RetrievalModel, Ablatable):
         for name, rank in arrays["constants"]["ranks"].items():
             # The leading eigenvector is popularity, which has a signal of its own.
             vectors = arrays["eigenvectors"][:, -rank:-1]
-            items[name] = vectors / (np.linalg.norm(vectors, axis=1, keepdims=True) + 1e-4)
+            items[name] = unit_vectors(vectors, damping=1e-4)
         user_topics = UserTopics(arrays["topics"]) if "topics" in arrays else None
         if user_topics:
             items |= dict.fromkeys(("history_topics", "user_topics"), arrays["topics"]["items"])
@@ -222,6 +221,4 @@ def _history_weights(history: Rows, liked_from: float, constants: Arrays) -> spa
 def _neighbours(links: sparse.csr_array) -> sparse.csr_array:
     """Items by items: the strongest entries in each row of linksᵀ links."""
     links = strongest(links, _LINKS_PER_USER)
-    by_item, most = links.T.tocsr(), max(_FEWEST_NEIGHBOURS, _NEIGHBOURS_IN_ALL // links.shape[1])
-    starts = range(0, links.shape[1], _ITEMS_PER_BLOCK)
-    return sparse.vstack([strongest(by_item[n : n + _ITEMS_PER_BLOCK] @ links, most) for n in starts], "csr")
+    return strongest_products(links.T.tocsr(), links, max(_FEWEST_NEIGHBOURS, _NEIGHBOURS_IN_ALL // links.shape[1]))

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 from jaxtyping import Int
 
+from recjax.compute.linear import unit_vectors
 from recjax.encoders.encoder import Encoder
 from recjax.rationales.extraction.clauses import Words, meaning_of
 
@@ -34,7 +35,7 @@ def joining(
         topics[opinion].setdefault(topic, number)
     meanings = list(map(meaning_of, clauses))
     unsettled = [each for each in meanings if topics[each.opinion] and each.topic not in topics[each.opinion]]
-    vectors = _unit_vectors(
+    vectors = _embeddings(
         sorted({topic for each in unsettled for topic in (each.topic, *topics[each.opinion])}), encoder
     )
 
@@ -46,9 +47,8 @@ def joining(
     return np.array([leader(*each) for each in meanings], int)
 
 
-def _unit_vectors(topics: Sequence[str], encoder: Encoder) -> dict[str, np.ndarray]:
-    vectors = encoder.encode(topics).vectors
-    return dict(zip(topics, vectors / np.linalg.norm(vectors, axis=1, keepdims=True), strict=True))
+def _embeddings(topics: Sequence[str], encoder: Encoder) -> dict[str, np.ndarray]:
+    return dict(zip(topics, unit_vectors(encoder.encode(topics).vectors), strict=True))
 
 
 class MeaningGroups:
@@ -69,7 +69,7 @@ class MeaningGroups:
             if sum(totals.values()) >= fewest:
                 self._opinions.append({topic: topics[topic] for topic in sorted(topics, key=lambda t: -totals[t])})
         compared = sorted({topic for topics in self._opinions if len(topics) > 1 for topic in topics})
-        self._vectors = _unit_vectors(compared, encoder)
+        self._vectors = _embeddings(compared, encoder)
 
     def leaders(self, similarity: float) -> Int[np.ndarray, " clauses"]:
         """Each clause's leader, or -1: the most used topic of its opinion that is at least `similarity` near."""

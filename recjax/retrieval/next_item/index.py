@@ -9,7 +9,7 @@ import numpy as np
 from jaxtyping import Bool, Float, Int
 from scipy import sparse
 
-from recjax.compute.linear import leading_eigenvectors, scaled, strongest
+from recjax.compute.linear import leading_eigenvectors, scaled, strongest, unit_vectors
 from recjax.data.rows import Rows
 from recjax.data.splits import has_order
 from recjax.retrieval.next_item import graph, trends
@@ -134,4 +134,4 @@ def _lent(embeddings: Embeddings, nearest: sparse.csr_array, is_new: Bool[np.nda
 
 
 def _unit(vectors: Float[np.ndarray, "items rank"]) -> Float[np.ndarray, "items rank"]:
-    return vectors / (np.linalg.norm(vectors, axis=1, keepdims=True) + 1e-4)
+    return unit_vectors(vectors, damping=1e-4)

@@ -66,8 +66,9 @@ class NextItem(RetrievalModel, Ablatable, Schedule):
         arrays["visit_network"] = model._learned(visits, seed) if _count(visits) >= _FEWEST_VISITS else None
         if not validation:
             return Fit(model, arrays)
-        arrays["trust"] = model._trust(arrays, train, validation)
-        latest = examples_of(Signals(index), train, validation, self.candidates, _USERS_PER_FOLD, seed)
+        signals = Signals(index)
+        arrays["trust"] = model._trust(arrays | {"signals": signals}, train, validation)
+        latest = examples_of(signals, train, validation, self.candidates, _USERS_PER_FOLD, seed)
         return Fit(model, arrays, scratch=[*latest, *examples])
 
     def refit(self, fit: Fit[Self], rows: Rows, seed: int) -> Fit[Self]:
@@ -131,7 +132,7 @@ class NextItem(RetrievalModel, Ablatable, Schedule):
         return training.network(loop.train(task, self, seed).params)
 
     def precomputed(self, arrays: Arrays) -> Arrays:
-        signals = Signals(arrays["index"])
+        signals = arrays.get("signals") or Signals(arrays["index"])
         networks = arrays["network"], arrays["visit_network"] or arrays["network"]
         return arrays | {
             "signals": signals,

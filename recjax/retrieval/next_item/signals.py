@@ -76,14 +76,15 @@ class Signals:
         return np.argsort(-self._plain)
 
     def _pool(self, size: int, allowed: np.ndarray | None, bonus: np.ndarray | None) -> Pool:
-        scores, best = self._plain if bonus is None else self._plain + bonus, self._by_plain_score
-        if allowed is not None:
-            scores = np.where(allowed, scores, -np.inf)
-            best = best[:_USUAL_POOL] if allowed[best[:_USUAL_POOL]].sum() >= size else best
-            best = np.append(best[allowed[best]][:size], self._by_plain_score[:size])
+        scores, order = self._plain if bonus is None else self._plain + bonus, self._by_plain_score
+        scores = scores if allowed is None else np.where(allowed, scores, -np.inf)
         if bonus is not None:
-            best = np.argpartition(-scores, min(size, len(scores)) - 1)
-        return Pool(scores, best[: size if allowed is None else 2 * size])
+            return Pool(scores, np.argpartition(-scores, min(size, len(scores)) - 1)[:size])
+        if allowed is None:
+            return Pool(scores, order[:size])
+        searched = order[:_USUAL_POOL] if allowed[order[:_USUAL_POOL]].sum() >= size else order
+        # Where too few are allowed, the others fill the pool.
+        return Pool(scores, np.append(searched[allowed[searched]][:size], order[:size]))
 
     def timeline(self, history: Rows) -> Timeline:
         return Timeline.of(history, self._index["constants"])
