@@ -10,7 +10,9 @@ from recjax.cli.verb import DATA, K_CORE, OUT, READING, SEEDS, Arguments, Flag, 
 from recjax.evaluation.comparison import Lineup, p_value, scores
 from recjax.pipeline.registry import RATIONALES
 from recjax.pipeline.settings import configure
+from recjax.rationales.bper import BperLarge
 from recjax.report import plots, tables
+from recjax.training.model import Predictor
 
 METRICS = ("ndcg@10", "precision@10", "recall@10", "f1@10")
 MODELS = ["bper", "rand", "pitf", "bper+", "bper-large", "se-bper", "se-bper+"]
@@ -44,7 +46,7 @@ PUBLISHED = {  # nDCG, precision, recall and F1 at 10, in percent
     },
 }
 WIDE = "bper-large"  # SE-BPER from a random start, so the test of the semantic one
-MUS = [step / 10 for step in range(11)]
+MUS = [str(step / 10) for step in range(11)]
 POWERS = ["1e-1", "1e-2", "1e-3", "1e-4", "1e-5"]
 
 
@@ -62,33 +64,39 @@ def with_variants(names: Iterable[str], starts: list[str], heads: list[str]) -> 
     return rows
 
 
+def grid_of(model: Predictor, arguments: Arguments) -> list[Predictor]:
+    """The model at each point of its search. The 20-wide ones take larger batches, and may have a grid of their own."""
+    rates, l2s = arguments.learning_rates, arguments.l2s
+    if not isinstance(model, BperLarge):
+        rates, l2s = arguments.narrow_learning_rates or rates, arguments.narrow_l2s or l2s
+    grid = itertools.product(rates, l2s, arguments.negative_counts)
+    models = (configure(model, {"learning_rate": rate, "l2": l2, "negatives": count}) for rate, l2, count in grid)
+    return list(dict.fromkeys(models))
+
+
 def main(arguments: Arguments) -> None:
     """Rank rationales with each model. On each split, its settings and μ are searched on validation rows."""
     lineup = Lineup(RATIONALES, [*arguments.models, "counts"], arguments.settings)
     variants = with_variants(lineup.models, arguments.starts, arguments.heads)
-    grid = list(itertools.product(arguments.learning_rates, arguments.l2s, arguments.negative_counts))
-    runs = {label: [] for label in variants}
+    runs, mus = {label: [] for label in variants}, [float(mu) for mu in arguments.mus]
     for trial in lineup.trials(arguments.table(), arguments.seeds, "random", arguments.out):
         models = {
             label: trial.prepared(configure(lineup.models[name], {"mu": None} | lineup.given[name] | changes))
             for label, (name, changes) in variants.items()
         }
         for label, model in models.items():
-            candidates = (configure(model, {"learning_rate": rate, "l2": l2, "negatives": n}) for rate, l2, n in grid)
-            runs[label].append(
-                trial.best_of(list(dict.fromkeys(candidates)), {"mu": MUS} if hasattr(model, "mu") else {})
-            )
+            runs[label].append(trial.best_of(grid_of(model, arguments), {"mu": mus} if hasattr(model, "mu") else {}))
     results = {(score.model, score.metric): score for score in scores(runs)}
     write_table(Path(arguments.out, "sebper_table3"), Path(arguments.data).name, runs, results)
 
     swept = {
-        name: {mu: 100 * results[name, f"ndcg@10 mu={mu}"].mean for mu in MUS}
+        name: {mu: 100 * results[name, f"ndcg@10 mu={mu}"].mean for mu in mus}
         for name in runs
         if hasattr(models[name], "mu")
     }
     if swept:
         stem, rows = Path(arguments.out, "sebper_mu"), [[name, *values.values()] for name, values in swept.items()]
-        print("\n" + tables.write_table(stem, "Test nDCG@10 in % by μ", ["model", *map(str, MUS)], rows, digits=2))
+        print("\n" + tables.write_table(stem, "Test nDCG@10 in % by μ", ["model", *map(str, mus)], rows, digits=2))
         plots.lines(stem.with_suffix(".png"), {"The weight of the user's side": swept}, "μ", "nDCG@10 in %")
 
 
@@ -99,9 +107,9 @@ def write_table(stem: Path, data: str, runs: dict, results: dict) -> None:
         # The paper's own rows take F1 from the mean precision and the mean recall.
         f1, first = 2 * precision * recall / (precision + recall or 1), results[name, METRICS[0]]
         chosen = " ".join(
-            f"{key}={value}"
-            for key in ("learning_rate", "l2", "negatives", "mu")
-            if (value := own[0].settings.get(key)) is not None
+            f"{key}={'/'.join(str(run.settings[key]) for run in own)}"
+            for key in ("learning_rate", "l2", "negatives", "alpha", "mu")
+            if own[0].settings.get(key) is not None
         )
         timed = [run for run in own if run.curve]
         epochs = f"{np.mean([run.settings['epochs'] for run in timed]):g}" if timed else None
@@ -124,7 +132,7 @@ def write_table(stem: Path, data: str, runs: dict, results: dict) -> None:
         "best epoch",
         "seconds to it",
     ]
-    print(tables.write_table(stem, "Table 3, in %", [*header, "settings on the first split"], rows, digits=3))
+    print(tables.write_table(stem, "Table 3, in %", [*header, "settings on each split"], rows, digits=3))
     series = {
         source: {row[1]: row[2] for row in rows if row[0] == source} for source in dict.fromkeys(r[0] for r in rows)
     }
@@ -141,7 +149,10 @@ if __name__ == "__main__":
         Flag("models", "The models. Each is tested against the first, and counts is always added.", list, MODELS),
         Flag("learning_rates", "The learning rates to search.", list, POWERS),
         Flag("l2s", "The L2 penalties to search.", list, POWERS),
+        Flag("narrow_learning_rates", "Other learning rates for pitf, bper and bper+.", list, []),
+        Flag("narrow_l2s", "Other L2 penalties for pitf, bper and bper+.", list, []),
         Flag("negative_counts", "The numbers of negatives to search.", list, ["2", "3", "4", "5"]),
+        Flag("mus", "The values of μ to score on the test rows, beside the one chosen.", list, MUS),
         Flag("starts", "Further starts for se-bper, each as POOLING or ENCODER:POOLING.", list, []),
         Flag("heads", "The pretraining heads of se-bper+.", list, ["linear", "product"]),
         K_CORE,

@@ -13,6 +13,7 @@ import numpy as np
 from jaxtyping import PyTree
 
 AXIS = "devices"
+LARGE_BYTES = 2**26  # of an array that is worth some trouble not to copy
 
 Result = TypeVar("Result")
 
@@ -27,10 +28,19 @@ def has_bfloat16() -> bool:
     """Whether the hardware multiplies bfloat16 itself. Where it does not, float32 is the faster."""
     device = jax.local_devices()[0]
     if device.platform == "cpu":
-        flags = Path("/proc/cpuinfo")
-        return flags.exists() and not {"avx512_bf16", "amx_bf16"}.isdisjoint(flags.read_text().split())
+        return _processor_has("avx512_bf16", "amx_bf16")
     capability = getattr(device, "compute_capability", "")
     return device.platform == "tpu" or capability.startswith("gfx") or float(capability or 0) >= 8
+
+
+def has_fast_int8() -> bool:
+    """Whether XLA's integer products are known to outrun the floating ones here."""
+    return jax.default_backend() == "cpu" and jax.__version_info__ >= (0, 12) and _processor_has("avx512_vnni")
+
+
+def _processor_has(*features: str) -> bool:
+    flags = Path("/proc/cpuinfo")
+    return flags.exists() and not set(features).isdisjoint(flags.read_text().split())
 
 
 @functools.cache
@@ -82,7 +92,11 @@ def _broadcast(local: bool) -> Callable[..., PyTree]:
 
 def replicate(tree: PyTree, local: bool = False) -> PyTree:
     """A copy of `tree` on every device, for a `parallel` function that is as `local`."""
-    return _broadcast(local)(tree, np.zeros(count()))
+    if not any(isinstance(leaf, np.ndarray) and leaf.nbytes > LARGE_BYTES for leaf in jax.tree.leaves(tree)):
+        return _broadcast(local)(tree, np.zeros(count()))
+    # That way holds a third copy for a moment.
+    repeated = jax.tree.map(lambda leaf: np.broadcast_to(leaf, (count(), *np.shape(leaf))), tree)
+    return parallel(lambda tree: tree, donate=(0,), local=local)(repeated)
 
 
 class Resident:

@@ -61,7 +61,24 @@ def int8_product(
 @jax.custom_vjp
 def _half_product(a: Float[Array, "rows inner"], b: Float[Array, "inner columns"]) -> Float[Array, "rows columns"]:
     """a @ b in bfloat16, summed in float32. JAX's own rule would do the backward products in float32."""
-    return jnp.dot(a.astype(jnp.bfloat16), b.astype(jnp.bfloat16), preferred_element_type=jnp.float32)
+    return jnp.dot(to_bfloat16(a), to_bfloat16(b), preferred_element_type=jnp.float32)
+
+
+def to_bfloat16(x: Array) -> Array:
+    """`x.astype(bfloat16)`, without a gradient.
+
+    On a CPU, XLA's own conversion keeps the loop that it ends, such as a GELU, to a third of its speed. Integer
+    arithmetic rounds in the same way, to the nearest and then to the even.
+    """
+
+    def by_bits(x: Array) -> Array:
+        bits = jax.lax.bitcast_convert_type(x, jnp.uint32)
+        upper = (bits + 0x7FFF + (bits >> 16 & 1)) >> 16
+        return jax.lax.bitcast_convert_type(upper.astype(jnp.uint16), jnp.bfloat16)
+
+    if x.dtype != jnp.float32:
+        return x.astype(jnp.bfloat16)
+    return jax.lax.platform_dependent(x, cpu=by_bits, default=lambda x: x.astype(jnp.bfloat16))
 
 
 def _half_product_backward(operands: tuple[Array, Array], cotangent: Array) -> tuple[Array, Array]:

@@ -11,6 +11,7 @@ import pyarrow as pa
 from jaxtyping import Array, Float, Int, PyTree
 
 from recjax.compute import devices
+from recjax.compute.precision import matmul
 from recjax.encoders.packing import SLOTS, Packed, Place, pack
 from recjax.encoders.transformer import FlaxBertModel
 from recjax.progress import track
@@ -30,32 +31,33 @@ class _Group(NamedTuple):
 
 def pool(
     module: FlaxBertModel, pooling: str, params: PyTree, batch: Packed
-) -> tuple[Float[Array, "rows slots hidden"], Float[Array, "rows slots width"]]:
-    """Each packed text's vector, and the attention from its [CLS] in the last layer, summed over heads."""
+) -> tuple[Float[Array, "rows slots hidden"], Float[Array, "rows slots width"] | None]:
+    """Each packed text's vector. With [CLS] pooling, also its attention in the last layer, summed over heads."""
     queries = batch.starts if pooling == "cls" else None
     output: Any = module.apply({"params": params}, batch.ids, batch.slots, batch.positions, queries)
     if pooling == "cls":
         return output.last_hidden_state, output.attentions[-1].sum(1)
     members = jax.nn.one_hot(batch.slots - 1, SLOTS, axis=1)
-    means = jnp.matmul(members, output.last_hidden_state, precision="highest") / jnp.maximum(
-        members.sum(-1)[..., None], 1
-    )
-    return means, jnp.take_along_axis(output.attentions[-1], batch.starts[:, None, :, None], axis=2).sum(1)
+    sums = matmul(members, output.last_hidden_state)
+    return sums / jnp.maximum(members.sum(-1, keepdims=True), 1), None
 
 
 def encoded(
-    forward: Callable[[Packed], PyTree], tokenizer: Any, texts: Sequence[str], groups: Sequence[Places]
+    forward: Callable[[Packed], PyTree], tokenizer: Any, texts: Sequence[str], groups: Sequence[Places], attends: bool
 ) -> Iterator[tuple[Places, list[pa.Array]]]:
-    """For each batch, its texts' places and four columns of lists: vectors, attention, and tokens' starts and ends."""
+    """For each batch, its texts' places and four columns of lists: vectors, attention, and tokens' starts and ends.
+
+    The last three are empty lists unless `forward` `attends`.
+    """
+    tokenize = tokenizer.encode_batch if attends else tokenizer.encode_batch_fast
 
     def tokenized(places: Places) -> _Group:
         group = _Group(places, [], [])
         for first in range(0, len(places), _TEXTS_TOKENIZED_TOGETHER):
-            for encoding in tokenizer.encode_batch(
-                [texts[n] for n in places[first : first + _TEXTS_TOKENIZED_TOGETHER]]
-            ):
+            for encoding in tokenize([texts[n] for n in places[first : first + _TEXTS_TOKENIZED_TOGETHER]]):
+                offsets = encoding.offsets[1:-1] if attends else ()
                 group.ids.append(np.array(encoding.ids, np.int32))
-                group.offsets.append(np.fromiter(itertools.chain(*encoding.offsets[1:-1]), np.int32).reshape(-1, 2))
+                group.offsets.append(np.fromiter(itertools.chain(*offsets), np.int32).reshape(-1, 2))
         return group
 
     # On a CPU a batch should stay inside the caches. An accelerator needs far more to fill it.
@@ -75,12 +77,13 @@ def encoded(
 def _unpack(
     forward: Callable[[Packed], PyTree], group: _Group, batch: Packed, places: list[Place]
 ) -> tuple[Places, list[pa.Array]]:
-    vectors, attention = (np.asarray(part).reshape(-1, *part.shape[2:]) for part in forward(devices.split(batch)))
+    vectors, attention = jax.tree.map(lambda part: np.concatenate(np.asarray(part)), forward(devices.split(batch)))
     texts, rows, slots, starts = np.array(places).T
     offsets = [group.offsets[text] for text in texts]
     lengths = np.array(list(map(len, offsets)))
     bounds, owners = np.cumsum([0, *lengths]), np.repeat(np.arange(len(texts)), lengths)
-    real = attention[rows[owners], slots[owners], np.arange(len(owners)) + (starts + 1 - bounds[:-1])[owners]]
+    columns = np.arange(len(owners)) + (starts + 1 - bounds[:-1])[owners]
+    real = np.zeros(0, np.float32) if attention is None else attention[rows[owners], slots[owners], columns]
     lists = [(np.arange(len(texts) + 1) * vectors.shape[-1], vectors[rows, slots].ravel())]
     lists += [(bounds, values) for values in (real, *np.concatenate(offsets).T)]
     return group.places[texts], [pa.LargeListArray.from_arrays(*parts) for parts in lists]

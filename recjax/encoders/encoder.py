@@ -21,6 +21,7 @@ from recjax.encoders.cache import VectorCache, text_keys
 from recjax.encoders.packing import pack
 from recjax.encoders.transformer import FlaxAlbertModel, FlaxBertModel
 from recjax.errors import require, require_at_least, require_choice
+from recjax.progress import log
 from recjax.training.model import Model
 
 POOLINGS = ("cls", "mean")
@@ -37,6 +38,7 @@ class Encoded(NamedTuple):
 
     `tokens` has three columns of lists over the real tokens (no [CLS], no [SEP]): `attention`, which the last layer's
     [CLS] gives them, summed over heads (Pugoy and Kao 2020, Eq. 5), and their `starts` and `ends` in code points.
+    They are for [CLS] pooling alone.
     """
 
     vectors: Float[np.ndarray, "texts hidden"]
@@ -85,6 +87,8 @@ class Encoder:
         found = pa.chunked_array([chunk for table in tables for chunk in table["key"].chunks], keys.type)
         missing = ~np.asarray(pc.is_in(keys.take(share), found))
         if missing.any():
+            if self.dtype == "int8" and not devices.has_fast_int8():
+                log.warning("int8 may well be slower here. It gains from jax 0.12, on a CPU with AVX-512 VNNI.")
             params = functools.partial(_pretrained_params, self.files)
             tables += _saved(self._run(params, texts, keys, share, missing), cache)
         return self._in_order(tables, keys)
@@ -137,7 +141,7 @@ class Encoder:
             cuts = range(_TEXTS_PACKED_TOGETHER, chosen.sum(), _TEXTS_PACKED_TOGETHER)
             groups = [share[group[missing[group]]] for group in np.split(np.flatnonzero(chosen), cuts)]
             forward = functools.partial(_compiled(self.files, dtype, self.pooling), params(dtype))
-            for places, columns in batches.encoded(forward, tokenizer, texts, groups):
+            for places, columns in batches.encoded(forward, tokenizer, texts, groups, self.pooling == "cls"):
                 yield pa.table([keys.take(places), *columns], names=self._schema.names).cast(self._schema)
 
     def _needs_float32(self, texts: Sequence[str]) -> np.ndarray:

@@ -66,6 +66,8 @@ def train(reviews: Reviews, recipe: Recipe) -> Trained:
         fit = model.fit(known, held_out, recipe.seed)
         if scores := _beside_baselines(task, fit, known, held_out, recipe.seed):
             validation[task] = scores
+        if model.refits_afresh:
+            fit = dataclasses.replace(fit, arrays={})
         fits[task] = _refit(fit, rows, recipe.seed)
     return _finish(reviews, rows, mentions, recipe, fits, validation, started)
 

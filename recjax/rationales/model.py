@@ -100,6 +100,7 @@ class FactorModel(NeuralRationaleModel):
     """The settings of the factorization rankers. `l2` penalises the factors that an example touches."""
 
     searched = {"learning_rate": 3.0, "l2": 10.0}
+    refits_afresh = True
 
     factors: int = 20
     negatives: int = 3

@@ -74,8 +74,11 @@ class Checkpoints:
         # Wide tables take long to write. Spacing them out keeps that to a twentieth of the time.
         self._due = time.monotonic() + SECONDS_BETWEEN_CHECKPOINTS * max(1, time.monotonic() - started)
 
+    def latest(self) -> Path | None:
+        return max(self._folder.glob("[0-9]" * 9), default=None) if self._folder else None
+
     def restore(self) -> dict[str, np.ndarray]:
-        latest = max(self._folder.glob("[0-9]" * 9), default=None) if self._folder else None
+        latest = self.latest()
         try:
             return load_arrays(latest) if latest else {}
         except Exception:

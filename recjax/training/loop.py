@@ -25,7 +25,6 @@ Scheduled = TypeVar("Scheduled", bound=Schedule)
 
 _EXAMPLES_PER_DISPATCH = 16384
 _SECONDS_PER_DISPATCH = 1.0
-_MOST_COPIED_BYTES = 2**26
 
 
 class DivergedError(InputError):
@@ -95,26 +94,32 @@ def train(task: Task, schedule: Schedule, seed: int, validate: Callable[[PyTree]
     stepper = _Stepper(task, optimizer, min(schedule.batch_size, task.examples), steps, seed)
     params = task.init(jax.random.PRNGKey(seed))
     work = fingerprint(f"{schedule} {seed} {validate is None}", (task.data, params), type(schedule))
-    params = jax.block_until_ready(_replicated(params))
-    gc.collect(0)  # Only then does JAX let go of the host's copy, which makes room for the moments.
-    state = params, devices.parallel(lambda params: rowwise.narrowed(optimizer.init(params), task.tables))(params)
-    del params
+    shapes = jax.tree.map(lambda leaf: jax.ShapeDtypeStruct(leaf.shape, leaf.dtype), params)
+
+    def first_moments(params: PyTree) -> PyTree:
+        return rowwise.narrowed(optimizer.init(params), task.tables)
 
     def goes_on() -> bool:
         return len(history) < schedule.epochs and len(history) - _best_epoch(history) < schedule.patience
 
     with checkpoints_of(work) as checkpoints, track(f"Training {name}", schedule.epochs * steps) as advance:
+        if checkpoints.latest():
+            params = None  # They make room for the saved ones.
         saved, best, data = checkpoints.restore(), None, devices.replicate(task.data)
         content = cluster.gathered(saved["history"].tobytes() if saved else b"")[0]
         if history := [Epoch(*epoch) for epoch in np.frombuffer(content).reshape(-1, len(Epoch._fields)).tolist()]:
             log.info("%s goes on after epoch %d.", name, len(history))
             if validate or not goes_on():
-                best = _restored(saved, "best", devices.views(state[0]))
+                best = _restored(saved, "best", rowwise.narrow_shapes(shapes, task.tables) if validate else shapes)
             if not goes_on():
-                return Trained(best, _best_epoch(history), history)
-            state = _restored(saved, "state", devices.views(state))
-            state = devices.replicate(state)
+                return Trained(rowwise.in_float32(best), _best_epoch(history), history)
+            state = _restored(saved, "state", (shapes, jax.eval_shape(first_moments, shapes)), _moved)
             advance(len(history) * steps)
+        else:
+            params = jax.block_until_ready(devices.replicate(params or task.init(jax.random.PRNGKey(seed))))
+            gc.collect(0)  # Only then does JAX let go of the host's copy, which makes room for the moments.
+            state = params, devices.parallel(first_moments)(params)
+        del params
         started = time.monotonic() - (history[-1].seconds if history else 0)
 
         while goes_on():
@@ -128,31 +133,24 @@ def train(task: Task, schedule: Schedule, seed: int, validate: Callable[[PyTree]
             history.append(Epoch(loss, score, time.monotonic() - started))
             if validate and _best_epoch(history) == len(history):
                 del best
-                best = devices.first(state[0])
+                best = rowwise.narrow_copy(devices.views(state[0]), task.tables)
             if goes_on() and checkpoints.due():
                 _save(checkpoints, history, state=devices.views(state), best=best)
                 started = time.monotonic() - history[-1].seconds
         params = state[0]
         del state  # The optimizer's moments make room for the copy.
         best = best if validate else devices.first(params)
-        if not all(np.isfinite(np.sum(leaf)) for leaf in jax.tree.leaves(best)):
+        del params
+        if not all(np.isfinite(np.sum(leaf, dtype=np.float32)) for leaf in jax.tree.leaves(best)):
             _require_finite(math.nan)
         if checkpoints.worth_finishing(history[-1].seconds):
             _save(checkpoints, history, best=best)
-    return Trained(best, _best_epoch(history), history)
-
-
-def _replicated(params: PyTree) -> PyTree:
-    """`devices.replicate`, which holds a third copy on the way, but for large tables on the host."""
-    if not any(isinstance(leaf, np.ndarray) and leaf.nbytes > _MOST_COPIED_BYTES for leaf in jax.tree.leaves(params)):
-        return devices.replicate(params)
-    repeated = jax.tree.map(lambda leaf: np.broadcast_to(leaf, (devices.count(), *np.shape(leaf))), params)
-    return devices.parallel(lambda tree: tree, donate=(0,))(repeated)
+    return Trained(rowwise.in_float32(best), _best_epoch(history), history)
 
 
 def _lent(params: PyTree) -> PyTree:
     """The parameters on the host, for a short while: large tables are read where they lie."""
-    return jax.tree.map(lambda leaf: leaf if leaf.nbytes > _MOST_COPIED_BYTES else leaf.copy(), devices.views(params))
+    return jax.tree.map(lambda leaf: leaf if leaf.nbytes > devices.LARGE_BYTES else leaf.copy(), devices.views(params))
 
 
 def _save(checkpoints: Checkpoints, history: list[Epoch], **trees: PyTree) -> None:
@@ -160,11 +158,22 @@ def _save(checkpoints: Checkpoints, history: list[Epoch], **trees: PyTree) -> No
     checkpoints.save(len(history), named | {"history": np.array(history)})
 
 
-def _restored(saved: dict[str, np.ndarray], part: str, like: PyTree) -> PyTree:
-    """One of the trees that the first process saved, in every process."""
-    leaves, structure = jax.tree.flatten(like)
-    own = [saved.pop(f"{part}{n}") for n in range(len(leaves))] if cluster.is_first() else leaves
-    return jax.tree.unflatten(structure, cluster.from_first(own))
+def _restored(
+    saved: dict[str, np.ndarray], part: str, shapes: PyTree, place: Callable[[np.ndarray], Any] = np.asarray
+) -> PyTree:
+    """One of the trees that the first process saved, in every process. It leaves `saved` one array at a time."""
+    leaves, structure = jax.tree.flatten(shapes)
+
+    def own(number: int) -> np.ndarray:
+        blank = leaves[number]
+        return saved.pop(f"{part}{number}") if cluster.is_first() else np.zeros(blank.shape, blank.dtype)
+
+    return jax.tree.unflatten(structure, [place(cluster.from_first(own(number))) for number in range(len(leaves))])
+
+
+def _moved(array: np.ndarray) -> Array:
+    gc.collect(0)  # JAX lets go of the array before.
+    return jax.block_until_ready(devices.replicate(array))
 
 
 def _require_finite(value: float) -> None:

@@ -39,6 +39,7 @@ class Fit(Generic[Kind]):
 @dataclasses.dataclass(frozen=True)
 class Model(abc.ABC):
     needs: ClassVar[tuple[str, ...]] = ()  # columns, beside user and item
+    refits_afresh: ClassVar[bool] = False  # whether `refit` reads none of the earlier arrays, which can then be freed
 
     def __post_init__(self) -> None:
         numbers = {name: value for name, value in vars(self).items() if isinstance(value, int | float)}

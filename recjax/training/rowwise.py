@@ -3,7 +3,8 @@
 A step gathers those rows, with their optimizer moments, into small tables; runs the ordinary module and the ordinary
 optax optimizer on them; and writes them back. Devices therefore exchange rows, never whole tables.
 
-A wide table's moments are kept in bfloat16, which takes a third off the memory of training.
+A wide table's moments, and its copy from the best epoch, are kept in bfloat16. Training then holds 10 bytes for each
+parameter, and not 16.
 """
 
 from collections.abc import Callable, Mapping, Sequence
@@ -12,6 +13,7 @@ from typing import Any
 import flax.linen as nn
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jaxtyping import Array, Float, Int, PyTree, UInt16, UInt32
 
 Touched = Mapping[str, Int[Array, " rows"]]
@@ -53,13 +55,33 @@ def narrowed(moments: PyTree, tables: Mapping[str, Sequence[str]]) -> PyTree:
 
     They are held as integers, because on a CPU XLA widens a whole bfloat16 table to write a row of it.
     """
+    return jax.tree.map_with_path(
+        lambda path, leaf: _rounded(leaf, jnp.uint32(0)) if _is_wide(path, leaf, tables) else leaf, moments
+    )
+
+
+def narrow_copy(params: PyTree, tables: Mapping[str, Sequence[str]]) -> PyTree:
+    """A copy of NumPy parameters, with the wide tables in bfloat16."""
+    return jax.tree.map_with_path(
+        lambda path, leaf: np.array(leaf, jnp.bfloat16 if _is_wide(path, leaf, tables) else None), params
+    )
+
+
+def narrow_shapes(shapes: PyTree, tables: Mapping[str, Sequence[str]]) -> PyTree:
+    """Those of a `narrow_copy`."""
+    return jax.tree.map_with_path(
+        lambda path, leaf: leaf.update(dtype=jnp.bfloat16) if _is_wide(path, leaf, tables) else leaf, shapes
+    )
+
+
+def in_float32(params: PyTree) -> PyTree:
+    """A `narrow_copy` as models use it."""
+    return jax.tree.map(lambda leaf: leaf.astype(np.float32) if leaf.dtype == jnp.bfloat16 else leaf, params)
+
+
+def _is_wide(path: tuple[Any, ...], leaf: Array, tables: Mapping[str, Sequence[str]]) -> bool:
     names = {name for each in tables.values() for name in each}
-
-    def narrow(path: tuple[Any, ...], leaf: Array) -> Array:
-        wide = leaf.ndim == 2 and leaf.shape[1] >= _WIDE and any(getattr(step, "key", None) in names for step in path)
-        return _rounded(leaf, jnp.uint32(0)) if wide else leaf
-
-    return jax.tree.map_with_path(narrow, moments)
+    return leaf.ndim == 2 and leaf.shape[1] >= _WIDE and any(getattr(step, "key", None) in names for step in path)
 
 
 def _rounded(values: Float[Array, "..."], noise: UInt32[Array, ""]) -> UInt16[Array, "..."]:

@@ -5,6 +5,12 @@ import re
 import subprocess
 import sys
 
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from recjax.compute.precision import to_bfloat16
+
 EVERY_MODEL = """
 import sys, recjax
 from recjax.pipeline import registry
@@ -24,6 +30,14 @@ for task, folder in registry.TASKS.items():
         verbs[task](recjax.Recommender.fit(shop, registry.create(task, name, own)))
 recjax.encode(shop, tiny, pooling="mean", precision="float32")
 """
+
+
+def test_rounding_to_bfloat16_equals_numpys():
+    # Every upper half, with the lower halves on and around a tie.
+    bits = np.arange(2**16, dtype=np.uint32)[:, None] << 16 | np.uint32([0, 1, 0x7FFF, 0x8000, 0x8001, 0xFFFF])
+    values = bits.view(np.float32)
+    values = np.append(values[~np.isnan(values)], np.float32([np.nan, -np.nan]))
+    assert np.array_equal(jax.jit(to_bfloat16)(values), values.astype(jnp.bfloat16), equal_nan=True)
 
 
 def test_no_float32_product_of_any_model_is_left_to_the_default(tiny, tmp_path):

@@ -39,9 +39,8 @@ def test_packed_texts_equal_texts_encoded_alone(tiny, shop, pooling):
         states = output.last_hidden_state[0]
         assert alone.ids.count(3) == 1
         assert jnp.allclose(vectors[row], states[0] if pooling == "cls" else states.mean(0), atol=1e-4)
-        assert jnp.allclose(
-            np.array(tokens["attention"][row].as_py()), output.attentions[-1][0, :, 0, 1:-1].sum(0), atol=1e-4
-        )
+        attention = output.attentions[-1][0, :, 0, 1:-1].sum(0).tolist() if pooling == "cls" else []
+        assert tokens["attention"][row].as_py() == pytest.approx(attention, abs=1e-4)
 
 
 @hypothesis.given(st.lists(st.integers(2, 300), min_size=1, max_size=60), st.integers(1, 3))
@@ -110,6 +109,13 @@ def test_int8_stays_near_float32(hub, shop):
     exact, rounded = (recjax.encode(texts, hub(pretrained.MINILM), precision=each) for each in ("float32", "int8"))
     cosines = (exact * rounded).sum(1) / np.linalg.norm(exact, axis=1) / np.linalg.norm(rounded, axis=1)
     assert 0.995 < cosines.min() < 0.999999
+
+
+@pytest.mark.parametrize("fast", [True, False])
+def test_int8_says_where_it_is_not_the_faster(tiny, monkeypatch, caplog, fast):
+    monkeypatch.setattr(encoding.devices, "has_fast_int8", lambda: fast)
+    Encoder(tiny, precision="int8").encode([f"a new text: {fast}"])
+    assert ("slower" in caplog.text) != fast
 
 
 def test_int8_cannot_be_tuned(tiny, shop):

@@ -7,10 +7,12 @@ import jax.numpy as jnp
 import numpy as np
 import pytest
 import safetensors.numpy
+from scipy import special
 
 import recjax
 from recjax.encoders import pretrained
 from recjax.encoders.encoder import Encoder
+from recjax.encoders.transformer import polynomial_gelu
 from recjax.evaluation import judge
 
 PYTORCH = np.load(Path(__file__).with_name("pytorch_outputs.npz"))
@@ -101,3 +103,8 @@ def test_loading_is_strict(tiny, tmp_path, damage, cause):
     damage(folder)
     with pytest.raises(recjax.InputError, match=cause):
         recjax.load_pretrained(str(folder))
+
+
+def test_the_polynomial_gelu_is_as_near_as_it_says():
+    x = np.linspace(-60, 60, 120_001, dtype=np.float32)
+    assert np.abs(polynomial_gelu(x) - x * special.ndtr(x)).max() < 2e-4

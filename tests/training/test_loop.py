@@ -84,15 +84,32 @@ def test_an_epoch_sees_each_example_once_whatever_the_batch():
 
 @pytest.mark.parametrize("copied_bytes", [0, 1000])
 def test_training_stops_after_patience_and_keeps_the_best_epoch(monkeypatch, copied_bytes):
-    monkeypatch.setattr(loop, "_MOST_COPIED_BYTES", copied_bytes)
+    monkeypatch.setattr(loop.devices, "LARGE_BYTES", copied_bytes)
     scores, seen = iter([5.0, 3.0, 4.0, 3.5, 3.0, 1.0]), []
     trained = loop.train(task(), Settings(), 0, lambda params: seen.append(params) or next(scores))
     assert (trained.best_epoch, len(trained.history)) == (2, 5) and START["weights"].tolist() == [1, -1]
     assert jnp.array_equal(trained.params["weights"], seen[1]["weights"])
 
 
-def test_a_resumed_run_equals_an_unbroken_one(monkeypatch):
-    settings, calls = Settings(batch_size=3, epochs=6), []
+def widened(narrow, width):
+    start = {
+        "table": {"rows": np.tile(START["table"]["rows"], width // 2)},
+        "weights": np.resize(START["weights"], width),
+    }
+    return dataclasses.replace(narrow, init=lambda _: start)
+
+
+def test_a_wide_tables_best_epoch_is_kept_to_bfloat16():
+    scores, seen = iter([5.0, 3.0, 4.0, 4.0, 4.0]), []
+    best = loop.train(widened(task(), 256), Settings(), 0, lambda params: seen.append(params) or next(scores)).params
+    assert best["table"]["rows"].dtype == np.float32 and np.array_equal(best["weights"], seen[1]["weights"])
+    assert np.allclose(best["table"]["rows"], seen[1]["table"]["rows"], rtol=2**-8, atol=0)
+
+
+@pytest.mark.parametrize(("width", "damaged"), [(2, False), (256, False), (2, True)])
+def test_a_resumed_run_equals_an_unbroken_one(monkeypatch, tmp_path, width, damaged):
+    settings, calls, noisy = Settings(batch_size=3, epochs=6, patience=6), [], widened(task(noise=0.3), width)
+    monkeypatch.setenv("RECJAX_CACHE", str(tmp_path))
 
     def validate(params):
         calls.append(1)
@@ -100,12 +117,14 @@ def test_a_resumed_run_equals_an_unbroken_one(monkeypatch):
             raise KeyboardInterrupt
         return float(losses(params, IDS, TARGETS).mean())
 
-    whole = loop.train(task(noise=0.3), settings, 1, validate)
+    whole = loop.train(noisy, settings, 1, validate)
     monkeypatch.setattr(checkpoints, "SECONDS_BETWEEN_CHECKPOINTS", 0)
     with pytest.raises(KeyboardInterrupt):
-        loop.train(task(noise=0.3), settings, 1, validate)
-    resumed = loop.train(task(noise=0.3), settings, 1, validate)
-    assert len(calls) == 6 + 4 + 3
+        loop.train(noisy, settings, 1, validate)
+    if damaged:
+        next(tmp_path.glob("checkpoints/*/*/contents.json")).write_text("{")
+    resumed = loop.train(noisy, settings, 1, validate)
+    assert len(calls) == 6 + 4 + (6 if damaged else 3)
     assert jax.tree.all(jax.tree.map(jnp.array_equal, resumed.params, whole.params))
 
 
