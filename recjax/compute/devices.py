@@ -94,24 +94,36 @@ def replicate(tree: PyTree, local: bool = False) -> PyTree:
     """A copy of `tree` on every device, for a `parallel` function that is as `local`."""
     if not any(isinstance(leaf, np.ndarray) and leaf.nbytes > LARGE_BYTES for leaf in jax.tree.leaves(tree)):
         return _broadcast(local)(tree, np.zeros(count()))
-    # That way holds a third copy for a moment.
-    repeated = jax.tree.map(lambda leaf: np.broadcast_to(leaf, (count(), *np.shape(leaf))), tree)
-    return parallel(lambda tree: tree, donate=(0,), local=local)(repeated)
+    return parallel(lambda tree: tree, donate=(0,), local=local)(_repeated(tree))  # That way holds no third copy.
+
+
+def _repeated(tree: PyTree) -> PyTree:
+    return jax.tree.map(lambda leaf: np.broadcast_to(leaf, (count(), *np.shape(leaf))), tree)
+
+
+@functools.cache
+def _on_each(function: Callable[[PyTree], PyTree]) -> Callable[..., PyTree]:
+    return parallel(function, local=True)
 
 
 class Resident:
-    """Arrays that many calls share. They go to this process's devices on first use, and stay there."""
+    """Arrays that many calls share. They go to this process's devices on first use, and stay there.
 
-    def __init__(self, tree: PyTree) -> None:
-        self.tree = tree
+    With `arranged`, what stays is that function of them, which the host then never holds.
+    """
+
+    def __init__(self, tree: PyTree, arranged: Callable[[PyTree], PyTree] | None = None) -> None:
+        self.tree, self._arranged = tree, arranged
 
     @functools.cached_property
     def on_all(self) -> PyTree:
+        if self._arranged:
+            return _on_each(self._arranged)(_repeated(self.tree))
         return replicate(self.tree, local=True) if jax.tree.leaves(self.tree) else self.tree
 
     @functools.cached_property
     def on_one(self) -> PyTree:
-        return jax.device_put(self.tree)
+        return jax.jit(self._arranged)(self.tree) if self._arranged else jax.device_put(self.tree)
 
 
 def split(tree: PyTree) -> PyTree:

@@ -77,12 +77,16 @@ def _uniform(key: Array, shape: tuple[int, ...]) -> Array:
     return jax.random.uniform(key, shape, minval=-0.005, maxval=0.005)
 
 
+def _as_rows(tables: list[Array]) -> Float[Array, "rank rationales"]:
+    return jnp.vstack([table.T for table in tables])
+
+
 def all_scores(params: Arrays, user_weight: float, item_weight: float) -> Scorer:
     """The weighted sum of the two sides' scores for every rationale, as one matrix product."""
     weights = {"user": user_weight, "item": item_weight}
     none = np.zeros(len(params["user_rationales"]["rows"]), np.float32)
     biases = sum((weights[side] * params[name]["rows"] for side in SIDES if (name := f"{side}_biases") in params), none)
-    factors = Resident(np.vstack([*(params[f"{side}_rationales"]["rows"].T for side in SIDES), biases]))
+    factors = Resident([*(params[f"{side}_rationales"]["rows"] for side in SIDES), biases], _as_rows)
 
     def scores(users: Ids, items: Ids) -> Scores:
         owners = [weights[side] * params[f"{side}s"]["rows"][ids] for side, ids in (("user", users), ("item", items))]

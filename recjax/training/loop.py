@@ -11,6 +11,7 @@ from typing import Any, NamedTuple, TypeVar
 import jax
 import jax.numpy as jnp
 import numpy as np
+import pyarrow as pa
 from jaxtyping import Array, Float, Int, PyTree
 
 from recjax.compute import cluster, devices
@@ -103,6 +104,7 @@ def train(task: Task, schedule: Schedule, seed: int, validate: Callable[[PyTree]
         return len(history) < schedule.epochs and len(history) - _best_epoch(history) < schedule.patience
 
     with checkpoints_of(work) as checkpoints, track(f"Training {name}", schedule.epochs * steps) as advance:
+        pa.default_memory_pool().release_unused()  # Arrow holds on to what reading and encoding have freed.
         if checkpoints.latest():
             params = None  # They make room for the saved ones.
         saved, best, data = checkpoints.restore(), None, devices.replicate(task.data)
