@@ -16,6 +16,7 @@ import recjax
 from recjax.cli.verb import DATA, OUT, READING, Arguments, Flag, script
 from recjax.encoders import pretrained
 from recjax.encoders.encoder import Encoder
+from recjax.encoders.packing import WIDTHS
 from recjax.encoders.sentences import as_published
 from recjax.encoders.untrained import write_untrained
 from recjax.errors import InputError
@@ -73,18 +74,20 @@ def main(arguments: Arguments) -> None:
         parts = [part.tolist() for part in np.array_split(texts, arguments.rounds)]
         os.environ["RECJAX_CACHE"] = f"{folder}/first"
         exact = Encoder(found, encoder.pooling, encoder.max_tokens, "float32").encode(parts[0][:_CHECKED]).vectors
-        for width in (64, 128, 256, 512):  # One text for each width that gets compiled.
+        for width in WIDTHS:  # One text for each width that gets compiled.
             encoder.encode([" ".join(["a"] * (width - 9))])
         os.environ["RECJAX_CACHE"] = f"{folder}/second"
-        seconds, cosines = collections.Counter(), {}
+        seconds, cosines, peaks = collections.Counter(), {}, []
         for part in parts:
+            peaks.append(peak_operations(encoder.dtype))
             for title, encode in contestants.items():
                 vectors, spent = encode(part)
                 log.info("%s: %.1f texts/s", title, len(part) / spent)
                 if title not in cosines:
                     cosines[title] = float((unit(np.array(vectors[:_CHECKED])) * unit(exact)).sum(1).min())
                 seconds[title] += spent
-        limit = encoding_operations(encoder, texts) / peak_operations(encoder.dtype)
+        limit = encoding_operations(encoder, texts) / float(np.median(peaks))
+        log.info("XLA's products reach %s GFLOP/s.", ", ".join(f"{peak / 1e9:.0f}" for peak in peaks))
     header = ["tool", "texts/s", "recjax is faster by", "share of the limit", "lowest cosine to float32"]
     rows = [[title, len(texts) / s, s / seconds[ours], limit / s, cosines[title]] for title, s in seconds.items()]
     print(tables.write_table(Path(arguments.out, "encoder"), f"{name} on {len(texts):,} texts", header, rows, digits=5))

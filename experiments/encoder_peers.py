@@ -97,10 +97,14 @@ def _pooled(states, mask, job):
 
 
 def _in_sorted_batches(vectors, job):
+    """A batch has the tokens of `batch_size` texts of the mean length, so that long texts fit the caches too."""
+
     def encode(texts, batch_size):
         ids, result = job.tokenize(texts), np.empty((len(texts), job.width), np.float32)
         lengths = np.array(list(map(len, ids)))
-        for batch in np.split(np.argsort(lengths), range(batch_size, len(ids), batch_size)):
+        order = np.argsort(lengths)
+        numbers = np.cumsum(lengths[order]) // (batch_size * lengths.mean())
+        for batch in np.split(order, np.flatnonzero(np.diff(numbers)) + 1):
             mask = np.arange(lengths[batch].max()) < lengths[batch, None]
             padded = np.zeros(mask.shape, np.int64)
             padded[mask] = np.concatenate([ids[n] for n in batch])

@@ -34,7 +34,6 @@ def apart(work, *arguments):
         return process.submit(work, *arguments).result()
 
 
-@functools.cache
 def peak_operations(dtype: str) -> float:
     """The most operations a second that XLA's matrix products reach on all devices."""
     size = 2048 if jax.default_backend() == "cpu" else 8192

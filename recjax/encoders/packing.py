@@ -9,7 +9,7 @@ import numpy as np
 from jaxtyping import Int
 
 SLOTS = 16
-_NARROWEST = 64
+WIDTHS = (64, 128, 192, 256, 384, 512)  # and then powers of two
 
 
 class Place(NamedTuple):
@@ -33,14 +33,14 @@ class Packed(NamedTuple):
 def pack(texts: Sequence[Int[np.ndarray, " _"]], tokens: int, devices: int) -> Iterator[tuple[Packed, list[Place]]]:
     """Batches of about `tokens` tokens for each device, by best fit, longest text first.
 
-    A batch's width is the power of two that holds its longest text, because attention costs the square of the width.
+    A batch has the first of few widths that holds its longest text: attention costs the square, and each is compiled.
     """
     waiting = collections.defaultdict(list)
     for number, text in enumerate(texts):
         waiting[len(text)].append(number)
     lengths = sorted(waiting)
     while lengths:
-        width = max(_NARROWEST, 1 << (lengths[-1] - 1).bit_length())
+        width = next(each for each in (*WIDTHS, 1 << (lengths[-1] - 1).bit_length()) if each >= lengths[-1])
         rows = devices * max(1, tokens // width)
         batch = Packed(*(np.zeros((rows, columns), np.int32) for columns in (width, width, width, SLOTS)))
         places = []
