@@ -94,7 +94,8 @@ def replicate(tree: PyTree, local: bool = False) -> PyTree:
     """A copy of `tree` on every device, for a `parallel` function that is as `local`."""
     if not any(isinstance(leaf, np.ndarray) and leaf.nbytes > LARGE_BYTES for leaf in jax.tree.leaves(tree)):
         return _broadcast(local)(tree, np.zeros(count()))
-    return parallel(lambda tree: tree, donate=(0,), local=local)(_repeated(tree))  # That way holds no third copy.
+    # A broadcast holds a third copy on the way.
+    return parallel(lambda tree: tree, donate=(0,), local=local)(_repeated(tree))
 
 
 def _repeated(tree: PyTree) -> PyTree:

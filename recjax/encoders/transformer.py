@@ -107,7 +107,9 @@ class Layer(nn.Module):
         total = weights.sum(-1, keepdims=True)
         if self.fused_attention and queries is None:
             q, k, v = (part.swapaxes(1, 2).astype(jnp.bfloat16) for part in (query, key, value))
-            context = jax.nn.dot_product_attention(q, k, v, mask=together, scale=1, implementation=self.fused_attention)
+            context = jax.nn.dot_product_attention(
+                q, k, v, mask=together, scale=1.0, implementation=self.fused_attention
+            )
         else:
             context = (einsum("bhqk,bhkd->bhqd", weights, value) / total).swapaxes(1, 2)
 

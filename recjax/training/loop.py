@@ -174,7 +174,7 @@ def _restored(
 
 
 def _moved(array: np.ndarray) -> Array:
-    gc.collect(0)  # JAX lets go of the array before.
+    gc.collect(0)  # Only then does JAX let go of the array that was moved before.
     return jax.block_until_ready(devices.replicate(array))
 
 

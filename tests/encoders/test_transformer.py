@@ -108,3 +108,18 @@ def test_loading_is_strict(tiny, tmp_path, damage, cause):
 def test_the_polynomial_gelu_is_as_near_as_it_says():
     x = np.linspace(-60, 60, 120_001, dtype=np.float32)
     assert np.abs(polynomial_gelu(x) - x * special.ndtr(x)).max() < 2e-4
+
+
+@pytest.mark.parametrize(("dtype", "tolerance"), [("float32", 1e-4), ("bfloat16", 0.05)])
+def test_gradients_under_vmap_are_those_of_each_text(tiny, dtype, tolerance):
+    files, ids = Encoder(tiny).files, jnp.array([[2, 7, 9, 3], [2, 8, 3, 0]])
+
+    def gradient(dtype, row):
+        def first_state(params):
+            return files.module(dtype).apply({"params": params}, row[None], row[None] > 0).last_hidden_state[0, 0, 0]
+
+        return jax.grad(first_state)(files.params())["layer_0"]["intermediate"]["kernel"]
+
+    together = jax.jit(jax.vmap(lambda row: gradient(dtype, row)))(ids)
+    alone = jnp.stack([jax.jit(gradient, static_argnums=0)("float32", row) for row in ids])
+    assert jnp.linalg.norm(together - alone) < tolerance * jnp.linalg.norm(alone)
