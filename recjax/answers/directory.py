@@ -71,7 +71,7 @@ class Directory:
         for word in set(_folded(pa.array([words]))[0].as_py().split()):
             found &= np.asarray(pc.match_substring(self._searched, word))
         order, exact = self.by_activity[found[self.by_activity]], self.find(words.strip())
-        return order if exact is None else np.append(exact, order[order != exact])
+        return order if exact is None else np.append([exact], order[order != exact])
 
     @functools.cached_property
     def _searched(self) -> pa.Array:

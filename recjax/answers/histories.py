@@ -60,7 +60,7 @@ def histories_for(query: Query, model: Prepared) -> Histories:
         had, has = model.rows_of["user"].lengths(users), np.bincount(rows.users, minlength=rows.user_count)[:-1]
         rows = dataclasses.replace(rows, visitors=np.flatnonzero((had > 0) & (has > had)).tolist())
         own = Rows.of(brought, names, model.rows.item_ids)
-        offsets = _offsets(own, np.append(users, len(model.rows.user_ids)), model)
+        offsets = _offsets(own, np.append(users, [len(model.rows.user_ids)]), model)
     return Histories(ids, users[people], people, offsets[people], rows, stored if brought is None else None)
 
 

@@ -121,7 +121,7 @@ class Tallies:
         self.shares = (np.bincount(aspects, minlength=width) + 0.5) / (self.speaks.sum() + 1)
         # An item's like are those of its first category, or else all items.
         categories = trained.reviews.items.detail("categories", rows.item_ids.ids)
-        self._groups = np.append(codes(pc.list_element(categories, 0)) + 1, 0)
+        self._groups = np.append(codes(pc.list_element(categories, 0)) + 1, [0])
         groups = self._groups[rows.items]
         self._group_reviews = np.bincount(groups, self.speaks, self._groups.max() + 1)
         keys = (groups[found.rows] * width + found.aspects) * 2 + (found.tones > 0)

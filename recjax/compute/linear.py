@@ -67,12 +67,12 @@ def strongest(matrix: sparse.csr_array, most: int) -> sparse.csr_array:
             above, tied = values > least, values == least
             above |= tied & (tied.cumsum(1, np.int32) <= most - above.sum(1, keepdims=True, dtype=np.int32))
             kept[(starts[:, None] + np.arange(width, dtype=starts.dtype))[real]] = above[real]
-    offsets = np.append(0, np.cumsum(np.minimum(lengths, most))).astype(matrix.indptr.dtype)
+    offsets = np.append([0], np.cumsum(np.minimum(lengths, most))).astype(matrix.indptr.dtype)
     return sparse.csr_array((matrix.data[kept], matrix.indices[kept], offsets), shape=matrix.shape).sorted_indices()
 
 
 def strongest_products(left: sparse.csr_array, right: sparse.csr_array, most: int) -> sparse.csr_array:
     """`strongest` of a product, which is never whole in memory."""
-    work = np.cumsum(np.append(0, np.diff(right.indptr)[left.indices]))[left.indptr[1:]]
+    work = np.cumsum(np.append([0], np.diff(right.indptr)[left.indices]))[left.indptr[1:]]
     starts = np.unique(work // _PRODUCTS_PER_BLOCK, return_index=True)[1]
     return sparse.vstack([strongest(left[a:b] @ right, most) for a, b in itertools.pairwise([*starts, None])], "csr")

@@ -81,10 +81,10 @@ class Clauses:
     def joined(self, joins: Bool[np.ndarray, " clauses"]) -> "Clauses":
         """These clauses, with those that `joins` marks made part of the one before."""
         firsts = np.flatnonzero(~joins)
-        lasts = np.append(firsts[1:], len(self))[: len(firsts)] - 1
+        lasts = np.append(firsts[1:], [len(self)])[: len(firsts)] - 1
         kept = {name: getattr(self, name)[firsts] for name in ("rows", "starts", "sentences", "soft", "asks")}
         return dataclasses.replace(
-            self, **kept, ends=self.ends[lasts], offsets=np.append(self.offsets[firsts], len(self.tokens))
+            self, **kept, ends=self.ends[lasts], offsets=np.append(self.offsets[firsts], [len(self.tokens)])
         )
 
 
@@ -180,6 +180,6 @@ def find_phrases(clauses: Clauses, phrases: Sequence[str]) -> Matches:
         whole = endings[states] >= 0
         found[places[whole]], lengths[places[whole]] = endings[states[whole]], depth + 1
     places = np.flatnonzero(lengths)
-    covered = np.maximum.accumulate(np.append(0, places + lengths[places]))[:-1]
+    covered = np.maximum.accumulate(np.append([0], places + lengths[places]))[:-1]
     places = places[places >= covered]
     return Matches(places, lengths[places].astype(np.int64), found[places])

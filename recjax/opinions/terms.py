@@ -275,7 +275,7 @@ def find(arrays: Arrays, parsed: Parsed, stated: np.ndarray) -> Mentions:
     # The first noun of a clause is its subject, unless a preposition or a verb comes before.
     passed = np.cumsum(parsed.has(Class.PREPOSITION | Class.VERB | Class.SUBJECT))
     starts = clauses.offsets[clauses.owners[firsts]]
-    leads = np.where(firsts > starts, passed[firsts - 1] - np.append(0, passed)[starts], 0) == 0
+    leads = np.where(firsts > starts, passed[firsts - 1] - np.append([0], passed)[starts], 0) == 0
     directness = np.select([is_cue | _is_judged(parsed, stated, firsts, lasts), leads], [1.0, 0.6], 0.3)
     # "This toy" is the item itself, and "a great toy" may be.
     opening = _opening(parsed, firsts)

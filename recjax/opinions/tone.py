@@ -79,7 +79,7 @@ def learn(parsed: Parsed, stated: np.ndarray, ratings: Leanings) -> Arrays:
     entries = (
         np.repeat(scales[rows], 2),
         columns.ravel().astype(np.int32),
-        np.append(0, 2 * np.cumsum(lengths)).astype(np.int32),
+        np.append([0], 2 * np.cumsum(lengths)).astype(np.int32),
     )
     design = sparse.csr_array(entries, shape=(len(ratings), 2 * (count + 1) + frequent.sum() + 1))
     design.sum_duplicates()
@@ -109,5 +109,5 @@ def learned_scores(arrays: Arrays, parsed: Parsed) -> Float[np.ndarray, " tokens
     ids = np.array([numbers.get(word, len(numbers)) for word in parsed.clauses.words], np.int64)
     singles, pairs = _keys(parsed, ids, len(numbers))
     places = np.searchsorted(known, pairs)
-    places[np.append(known, -1)[places] != pairs] = len(known)
+    places[np.append(known, [-1])[places] != pairs] = len(known)
     return np.asarray(arrays["word_weights"][singles] + arrays["pair_weights"][places])

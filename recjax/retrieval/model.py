@@ -111,6 +111,6 @@ class RetrievalModel(Ranker):
             return {}
         items = self.top(self.precomputed(arrays), known.of_users(users), users, CUTOFF).items
         # Each list gets an equal part of the credit for each item on it, so that the mean is the share that is listed.
-        listings = np.append(np.bincount(items[items >= 0], minlength=known.item_count), np.inf)
+        listings = np.append(np.bincount(items[items >= 0], minlength=known.item_count), [np.inf])
         coverage = (1 / listings[items]).sum(1) * len(users) / len(known.item_ids)
         return list_quality(items, truth) | {f"coverage@{CUTOFF}": coverage}

@@ -63,7 +63,7 @@ class Signals:
         self._statistics, self._linked = np.column_stack(list(statistics.values())), len(WEIGHTINGS) * len(relations)
         plain = self._statistics @ by_name(self._first_stage["statistics"], list(statistics))
         # Ties go to the lower index, so that a history has the same candidates in any company.
-        self._plain = np.append(plain[:-1], -np.inf) - np.linspace(0, 1e-4, len(plain))
+        self._plain = np.append(plain[:-1], [-np.inf]) - np.linspace(0, 1e-4, len(plain))
         self.names = [
             *(f"{name}.{weighting}" for weighting in WEIGHTINGS for name in relations),
             *(f"{name}_cosine.{weighting}" for name in embeddings for weighting in WEIGHTINGS),
@@ -157,7 +157,7 @@ class Signals:
     @functools.cached_property
     def _edge_keys(self) -> Int[np.ndarray, " edges+1"]:
         starts = np.arange(len(self._plain), dtype=np.int64) * len(self._plain)
-        return np.append(np.repeat(starts, np.diff(self._edges.offsets)) + self._edges.values, len(self._plain) ** 2)
+        return np.append(np.repeat(starts, np.diff(self._edges.offsets)) + self._edges.values, [len(self._plain) ** 2])
 
     def shares(self, pasts: Pasts, items: Int[np.ndarray, " lists"]) -> Float[np.ndarray, "events signals"]:
         """For a single item of each history, what each event adds to the `sums`. The rest of those stands whole."""
