@@ -59,12 +59,19 @@ def test_sebper_table3_and_table4(script, small, tiny, tmp_path):
         "sebper_table3", models="rand,bper", learning_rates="1e30,1e-2", l2s="1e-2", negative_counts=2, **common
     )
     assert [row["model"] for row in table[:3]] == ["rand", "bper", "counts"]
-    assert table[1]["settings on the first split"].startswith("learning_rate=0.01 l2=0.01 negatives=2 mu=")
-    mu = table[1]["settings on the first split"].rpartition("=")[2]
+    assert table[1]["settings on each split"].startswith("learning_rate=0.01 l2=0.01 negatives=2 mu=")
+    mu = table[1]["settings on each split"].rpartition("=")[2]
     assert json.loads((tmp_path / "sebper_mu.json").read_text())[0][mu] == table[1]["ndcg@10"]
     assert all(
         row["best epoch"] in (1, 2) for row in script("sebper_table4", pretrain_epochs=1, pretrain_steps=1, **common)
     )
+
+
+def test_the_narrow_models_of_table3_may_have_a_grid_of_their_own(script, small):
+    grids = {"learning_rates": "1e-3", "l2s": "1e-4", "narrow_learning_rates": "0.02", "negative_counts": 2}
+    table = script("sebper_table3", data=small, models="bper,bper-large", seeds=2, epochs=1, mus="0.7", **grids)
+    assert table[0]["settings on each split"].startswith("learning_rate=0.02/0.02 l2=0.0001/0.0001 ")
+    assert table[1]["settings on each split"].startswith("learning_rate=0.001/0.001 l2=0.0001/0.0001 ")
 
 
 def test_the_benchmark_of_verbs_runs_without_a_network(tmp_path):

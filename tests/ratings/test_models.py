@@ -150,9 +150,10 @@ def test_fine_tuning_moves_the_encoder_and_lowers_the_loss(tiny, shop_rows, monk
 
 @pytest.mark.parametrize("rate", [1e-9, 0.3])
 def test_fine_tuning_starts_as_the_frozen_model_and_ends_no_worse(tiny, shop_rows, rate):
-    train, validation = shop_rows.take(np.arange(400)), shop_rows.take(np.arange(400, 600))
-    frozen = Benefict(encoder=tiny, precision="float32", epochs=2, frozen_epochs=2, profile_reviews=1)
-    tuned = dataclasses.replace(frozen, fine_tune=True, encoder_learning_rate=rate, tower_learning_rate=rate)
+    # The frozen model learns enough to beat a constant, which is what the high rate leaves of the tuned one.
+    train, validation = shop_rows.take(np.arange(800)), shop_rows.take(np.arange(800, 1000))
+    frozen = Benefict(encoder=tiny, precision="float32", epochs=10, frozen_epochs=10, profile_reviews=1)
+    tuned = dataclasses.replace(frozen, fine_tune=True, epochs=1, encoder_learning_rate=rate, tower_learning_rate=rate)
     before, after = (model.fit(train, validation, 0) for model in (frozen, tuned))
     assert (min(after.curve) == pytest.approx(min(before.curve), abs=1e-4)) == (rate < 1e-6)
     pairs = validation.users, validation.items
